@@ -4,6 +4,8 @@
     x = x[t - lookahead] + down(relu(up(rms(sum_k taps[k] * x[t - K + 1 + k]))))      for each block
     y = head(rms(x))
 
+A tower can also show some of its states to another: rms(x) * 4 - 8, which the input layer's scaling undoes.
+
 Each frame is quantised by its own range, and integer sums are exact, so results do not depend on how a stream is
 cut. At one byte a weight the network stays in the processor's cache, and a single stream's few frames run nearly as
 fast as a large batch: streams need not wait for each other.
@@ -25,6 +27,7 @@ Tensors = Mapping[str, np.ndarray]
 LAYER = np.dtype([("weights", "i8"), ("columns", "i8"), ("inputs", "i8"), ("outputs", "i8")])
 BLOCK = np.dtype([("taps", "i8"), ("length", "i8"), ("lookahead", "i8")])
 SCALE, TOTAL, BIAS = 0, 1, 2
+NO_DEPTHS = np.zeros(0, np.int32)
 
 
 def quantised(tensors: Tensors) -> dict[str, np.ndarray]:
@@ -79,9 +82,12 @@ class Tower:
 
     def run(self, steps: Floats, memory: Floats, first: int) -> Floats:
         """[steps, outputs] for the steps from number `first`. Output t describes step t - `delay`."""
-        return _forward(
-            steps, first, memory, self._weights, self._columns, self._layers, self._taps, self._blocks, self.outputs
-        )
+        return self.show(steps, memory, first, NO_DEPTHS)[0]
+
+    def show(self, steps: Floats, memory: Floats, first: int, depths: Ints) -> tuple[Floats, Floats]:
+        """The outputs, and each step followed by the states after `depths` blocks, which must rise from 1."""
+        network = self._weights, self._columns, self._layers, self._taps, self._blocks
+        return _forward(steps, first, memory, *network, self.outputs, depths)
 
 
 def _packed(weight: np.ndarray, scale: np.ndarray, bias: np.ndarray) -> tuple[NDArray[np.int8], Floats]:
@@ -110,7 +116,8 @@ def _forward(
     taps: Floats,
     blocks: Records,
     outputs: int,
-) -> Floats:
+    depths: Ints,
+) -> tuple[Floats, Floats]:
     count, widest = len(steps), 0
     for layer in layers:
         widest = max(widest, layer["inputs"], layer["outputs"])
@@ -118,11 +125,12 @@ def _forward(
     x, work = np.empty((rows, widest), np.float32), np.zeros((rows, widest), np.float32)
     levels, ranges = np.zeros((rows, widest), np.uint8), np.zeros((rows, 2), np.float32)
     scratch = (levels, ranges, np.empty((TILE_ROWS, TILE_COLUMNS), np.int32))
-    width = taps.shape[1]
+    width, inputs, showing = taps.shape[1], steps.shape[1], 0
+    shown = np.empty((count, inputs + len(depths) * width), np.float32)
 
     for t in range(count):
-        for i in range(steps.shape[1]):
-            work[t, i] = steps[t, i] * np.float32(0.25) + np.float32(2)
+        for i in range(inputs):
+            work[t, i], shown[t, i] = steps[t, i] * np.float32(0.25) + np.float32(2), steps[t, i]
     _linear(work, count, layers[0], weights, columns, scratch, x, -_HUGE, False)
     for number, block in enumerate(blocks):
         for t in range(count):
@@ -130,10 +138,16 @@ def _forward(
             _normalise(work[t], width)
         _linear(work, count, layers[1 + 2 * number], weights, columns, scratch, work, np.float32(0), False)
         _linear(work, count, layers[2 + 2 * number], weights, columns, scratch, x, -_HUGE, True)
+        if showing < len(depths) and depths[showing] == number + 1:
+            for t in range(count):
+                state, out, scale = x[t], shown[t, inputs + showing * width :], 4 * _inverse_rms(x[t], width)
+                for i in range(width):
+                    out[i] = state[i] * np.float32(scale) - np.float32(8)
+            showing += 1
     for t in range(count):
         _normalise(x[t], width)
     _linear(x, count, layers[-1], weights, columns, scratch, work, -_HUGE, False)
-    return np.ascontiguousarray(work[:count, :outputs])
+    return np.ascontiguousarray(work[:count, :outputs]), shown
 
 
 _HUGE = np.float32(1e30)
@@ -157,11 +171,16 @@ def _convolve(x: Floats, step: int, block: np.void, taps: Floats, memory: Floats
 
 
 @inner_kernel
-def _normalise(row: Floats, width: int) -> None:
+def _inverse_rms(row: Floats, width: int) -> np.float32:
     power = np.float32(0)
     for i in range(width):
         power += row[i] * row[i]
-    scale = np.float32(1) / np.sqrt(power / np.float32(width) + np.float32(1e-5))
+    return np.float32(np.float32(1) / np.sqrt(power / np.float32(width) + np.float32(1e-5)))
+
+
+@inner_kernel
+def _normalise(row: Floats, width: int) -> None:
+    scale = _inverse_rms(row, width)
     for i in range(width):
         row[i] *= scale
 

@@ -1,4 +1,4 @@
-"""A model that hears any typed phrase: phones and styles from two small networks, and a dictionary."""
+"""A model that hears any typed phrase: phones, styles and speakers from small networks, and a dictionary."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -22,7 +22,7 @@ FEWEST_SPEECH_STEPS = 3
 
 
 class Tuning(BaseModel):
-    """What was chosen on validation speakers for one pair of networks. Penalties are natural logarithms."""
+    """What was chosen on validation speakers for one set of networks. Penalties are natural logarithms."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 

@@ -1,4 +1,4 @@
-"""A phone model's style channels, as a linear map from its voice tower's outputs."""
+"""A phone model's style channels, as a linear map from its style tower's outputs."""
 
 from dataclasses import dataclass
 
@@ -13,12 +13,12 @@ from stentor.engine.towers import SPEECH, STEP, VOICE
 class StyleHead:
     names: tuple[str, ...]
     stressed: tuple[str, ...]
-    weight: Floats  # [styles, voice outputs]; with the bias, gives calibrated logits from an utterance's mean
+    weight: Floats  # [styles, tower outputs]; with the bias, gives calibrated logits from an utterance's mean
     bias: Floats
 
     def probabilities(self, heard: Heard, baseline: Floats | None = None) -> Doubles:
         """`baseline` corrects the tower's own style logits for one speaker. A user's own styles ignore it."""
-        mean, _ = heard_voice(heard)
+        mean = heard_voice(heard)[0][: self.weight.shape[1]]
         if baseline is not None and not self.weight[:, len(baseline) :].any():
             mean[: len(baseline)] -= baseline
         return softmax(self.weight @ mean + self.bias)
@@ -31,7 +31,7 @@ def softmax(logits: Floats | Doubles) -> Doubles:
 
 
 def pooled(frames: Floats) -> tuple[Floats, float]:
-    """The mean voice outputs of speech frames (zeros if there are none), and their length in seconds."""
+    """The mean voice columns of speech frames (zeros if there are none), and their length in seconds."""
     return frames[:, VOICE:].sum(axis=0) / np.float32(max(len(frames), 1)), len(frames) * STEP
 
 

@@ -41,7 +41,7 @@ def unit_scores(
         voice = frame[VOICE:]
         for style in range(len(bias)):
             logit = bias[style]
-            for i in range(len(voice)):
+            for i in range(weight.shape[1]):
                 logit += weight[style, i] * voice[i]
             styles[style] = logit
         top = styles.max()

@@ -1,6 +1,7 @@
-"""Speakers by the voice tower's mean output, corrected for the style that it hears."""
+"""Speakers by the speaker tower's mean output and their mean spectrum, both corrected for the style that is heard."""
 
 import hashlib
+import math
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Final
@@ -12,18 +13,27 @@ from stentor.engine.errors import AudioError, ModelError
 from stentor.engine.model import Heard
 from stentor.engine.network import Tensors
 from stentor.engine.style_head import heard_voice, pooled, softmax, spoken
-from stentor.engine.towers import RATE, Towers
+from stentor.engine.towers import RATE, TIMBRE, Towers
 
 LEAST_ENROLMENT: Final = 1.0  # seconds of speech
 LEAST_SPEECH: Final = 0.2  # under this, nobody is named
 MOST_SECONDS: Final = 12.0  # more speech than this was not calibrated, and earns no more trust
-CONDITIONS: Final = 4
+CONDITIONS: Final = 7
 EXTRA_STRANGERS: Final = 5  # or a short roster would be too ready to take a stranger for one of its own
 BASELINE_SHARE: Final = 0.6  # of how a speaker's calm voice differs from most people's
+TIMBRE_WEIGHT: Final = 0.9  # beside 1 for the speaker tower
+CROWD_SHARPNESS, CROWD_COSINE = 20.0, 0.3
+# The fall in level from about 3 kHz to over 6 kHz: about 1 in wideband speech, and over 5 on a telephone line.
+_TOP_FALL = np.repeat(np.array((0, 1 / 7, 0, -1 / 8), np.float32), (40, 7, 9, 8))
 
 
 def shortness(seconds: Floats | Doubles | float) -> Doubles:
-    return np.asarray(np.clip(seconds, LEAST_SPEECH, MOST_SECONDS) ** -0.5)
+    return np.asarray(np.minimum(np.maximum(seconds, LEAST_SPEECH), MOST_SECONDS) ** -0.5)
+
+
+def narrowness(means: Floats) -> Floats:
+    """From 0 for wideband speech to 1 for a telephone line."""
+    return np.asarray(np.minimum(np.maximum((means[..., -TIMBRE:] @ _TOP_FALL - 2) / 3, 0), 1))
 
 
 def closeness(cosines: Floats) -> Floats:
@@ -32,10 +42,15 @@ def closeness(cosines: Floats) -> Floats:
 
 
 class Voiceprints:
-    """A `SpeakerModel`. The tower's outputs begin with its S style logits (neutral first) and E speaker values.
+    """A `SpeakerModel`. The style tower's outputs begin with S logits, neutral first.
 
-    direction = unit((unit(speaker values) - softmax(style logits) @ offsets) @ whitening)
-    score     = [closeness of two directions, 1] @ calibration @ [1, 1 - P(neutral), shortness of each side]
+    voice, timbre = [unit(speaker values), mean bands] - [softmax(style logits), style outputs] @ offsets
+    direction     = unit([unit(voice @ whitening), TIMBRE_WEIGHT * unit(timbre @ timbre_whitening)])
+    score         = [closeness of two directions, 1] @ calibration @ conditions
+    conditions    = [1, 1 - P(neutral), the speech's shortness, the enrolment's, the speech's crowding, the enrolment's,
+                     the product of their narrowness]
+
+    The tower learnt to ignore microphones, and with them the fine shape of the spectrum, which stress leaves alone.
 
     The score is a log likelihood ratio. With N candidates,
     P(best is the speaker) = exp(best score) / (sum exp(scores) + (N + EXTRA_STRANGERS) * stranger_odds).
@@ -47,54 +62,69 @@ class Voiceprints:
     def __init__(self, towers: Towers, tensors: Tensors) -> None:
         self.towers, self.tensors = towers, dict(tensors)
         self.offsets, self.whitening = tensors["offsets"], tensors["whitening"]
+        self.timbre_whitening, self.cohort = tensors["timbre_whitening"], tensors["cohort"]
         self.calibration, odds = tensors["calibration"], tensors["stranger_odds"]
         self.usual_calm = tensors["usual_calm"]  # the mean style logits of calm speech
+        self.styles, values = self.usual_calm.size, math.isqrt(self.whitening.size)
+        self.bands = TIMBRE if self.timbre_whitening.size else 0
+        first = towers.style.outputs if towers.speaker else self.styles
+        self._values, self.width = slice(first, first + values), values + self.bands
         if (
-            self.offsets.ndim != 2
-            or not self.offsets.size
-            or sum(self.offsets.shape) > towers.voice.outputs
-            or self.whitening.shape != (self.offsets.shape[1],) * 2
+            self.usual_calm.ndim != 1
+            or not 0 < self.styles <= towers.style.outputs
+            or not first < self._values.stop <= sum(tower.outputs for tower in towers.voice)
+            or self.offsets.shape not in ((self.styles + n, self.width) for n in (0, towers.style.outputs))
+            or self.whitening.shape != (values, values)
+            or self.timbre_whitening.shape != (self.bands, self.bands)
+            or self.cohort.shape[1:] != (self.width,)
             or self.calibration.shape != (2, CONDITIONS)
-            or self.usual_calm.shape != self.offsets.shape[:1]
             or odds.shape != (1,)
             or not odds[0] > 0
         ):
-            raise ModelError("the speaker model does not fit the voice network")
+            raise ModelError("the speaker model does not fit the networks")
         self.stranger_odds = float(odds[0])
 
     @cached_property
     def identity(self) -> str:
         """Of all that shapes a voiceprint, so new styles or a new calibration keep enrolments."""
-        digest = hashlib.sha256()
-        for _, tensor in sorted(self.towers.voice.tensors.items()):
-            digest.update(tensor.tobytes())
-        digest.update(self.offsets.tobytes() + self.whitening.tobytes())
+        digest, towers = hashlib.sha256(), self.towers
+        for tower in (towers.words, *towers.voice) if len(towers.depths) else towers.voice:
+            for _, tensor in sorted(tower.tensors.items()):
+                digest.update(tensor.tobytes())
+        digest.update(self.offsets.tobytes() + self.whitening.tobytes() + self.timbre_whitening.tobytes())
         return f"voiceprints-{digest.hexdigest()[:16]}"
 
     def describe(self, means: Floats) -> tuple[Floats, Doubles]:
-        """The directions [..., E] and strains, 1 - P(neutral), of mean outputs [..., outputs].
+        """The directions [..., width] and strains, 1 - P(neutral), of frames' mean voice columns.
 
         The styles are the tower's own, whichever channels the model has since been given.
         """
-        styles, width = self.offsets.shape
-        heard = softmax(means[..., :styles])
-        vectors = unit(means[..., styles : styles + width]) - heard.astype(np.float32) @ self.offsets
-        return unit(vectors @ self.whitening), 1 - heard[..., 0]
+        heard, values = softmax(means[..., : self.styles]), len(self.whitening)
+        manner = np.concatenate((heard, means[..., : len(self.offsets) - self.styles]), axis=-1, dtype=np.float32)
+        shift = manner @ self.offsets
+        voice = unit((unit(means[..., self._values]) - shift[..., :values]) @ self.whitening)
+        timbre = unit((means[..., means.shape[-1] - self.bands :] - shift[..., values:]) @ self.timbre_whitening)
+        return unit(np.concatenate((voice, TIMBRE_WEIGHT * timbre), axis=-1)), 1 - heard[..., 0]
+
+    def crowding(self, directions: Floats) -> Floats:
+        """How near a direction is to other people's. A likeness counts for less in a common voice."""
+        likenesses = np.exp(CROWD_SHARPNESS * (directions @ self.cohort.T - CROWD_COSINE))
+        return np.asarray(np.log1p(likenesses.sum(axis=-1)) / CROWD_SHARPNESS)
 
     def voiceprint(self, clips: Sequence[Floats]) -> Floats:
-        """A direction, the mean style logits, then the seconds of speech behind them."""
-        total, seconds = np.zeros(self.towers.voice.outputs, np.float32), 0.0
-        for clip in clips:
-            mean, length = pooled(spoken(self.towers.frames(clip)))
-            total += mean * length
-            seconds += length
+        means = [pooled(spoken(self.towers.frames(clip))) for clip in clips]
+        seconds = sum(length for _, length in means)
         if seconds < LEAST_ENROLMENT:
             raise AudioError(
                 f"the recordings hold {seconds:.2f} seconds of speech: enrolment needs at least "
                 f"{LEAST_ENROLMENT:g}, and about 15 seconds of recording is best"
             )
-        total /= seconds
-        return np.concatenate((self.describe(total)[0], total[: len(self.offsets)], [seconds]), dtype=np.float32)
+        return self.printed(np.sum([mean * length for mean, length in means], axis=0) / seconds, seconds)
+
+    def printed(self, mean: Floats, seconds: float) -> Floats:
+        """A direction, the mean style logits, the seconds of speech behind them, and with a timbre its narrowness."""
+        parts = self.describe(mean)[0], mean[: self.styles], [seconds], [narrowness(mean)] if self.bands else []
+        return np.concatenate(parts, dtype=np.float32)
 
     def panel(self, voiceprints: Sequence[Floats]) -> "VoicePanel":
         return VoicePanel(self, np.array(voiceprints, np.float32))
@@ -102,9 +132,11 @@ class Voiceprints:
 
 class VoicePanel:
     def __init__(self, model: Voiceprints, voiceprints: Floats) -> None:
-        self._model, width = model, len(model.whitening)
-        self._directions, self._logits = np.ascontiguousarray(voiceprints[:, :width]), voiceprints[:, width:-1]
-        self._enrolment_terms = np.outer(model.calibration[:, -1], shortness(voiceprints[:, -1]))
+        directions, self._logits, seconds, narrow = np.hsplit(voiceprints, np.cumsum((model.width, model.styles, 1)))
+        self._model, self.directions = model, np.ascontiguousarray(directions)
+        # A condition is a factor from the enrolment, here, times one from the speech.
+        self.conditions = np.ones((CONDITIONS, len(voiceprints)), np.float32)
+        self.conditions[[3, 5, 6]] = shortness(seconds[:, 0]), model.crowding(directions), narrow.sum(axis=1)
         self._log_stranger_odds = np.log((len(voiceprints) + EXTRA_STRANGERS) * model.stranger_odds)
 
     def compare(self, heard: Heard) -> tuple[Floats, float]:
@@ -115,11 +147,16 @@ class VoicePanel:
         logits = self._logits[voice]
         return None if logits.argmax() else BASELINE_SHARE * (logits - self._model.usual_calm)
 
-    def judge(self, mean: Floats, seconds: float) -> tuple[Floats, float]:
+    def evidence(self, mean: Floats, seconds: float) -> tuple[Floats, Floats]:
+        """Each voice's closeness to the speech, and the speech's factor of each condition."""
         direction, strain = self._model.describe(mean)
-        conditions = np.array([1, strain, shortness(seconds)], np.float32)
-        slopes, intercepts = self._enrolment_terms + (self._model.calibration[:, :-1] @ conditions)[:, None]
-        scores: Floats = slopes * closeness(self._directions @ direction) + intercepts
+        factors = 1, strain, shortness(seconds), 1, self._model.crowding(direction), 1, narrowness(mean)
+        return closeness(self.directions @ direction), np.array(factors, np.float32)
+
+    def judge(self, mean: Floats, seconds: float) -> tuple[Floats, float]:
+        near, factors = self.evidence(mean, seconds)
+        slopes, intercepts = (self._model.calibration * factors) @ self.conditions
+        scores: Floats = slopes * near + intercepts
         if seconds < LEAST_SPEECH:
             return scores, 0.0
         best = float(scores.max())
@@ -128,4 +165,4 @@ class VoicePanel:
 
 
 def unit(vectors: Floats) -> Floats:
-    return np.asarray(vectors / (np.sqrt((vectors * vectors).sum(axis=-1, keepdims=True)) + 1e-12))
+    return np.asarray(vectors / (np.sqrt(np.vecdot(vectors, vectors))[..., None] + 1e-12))

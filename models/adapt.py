@@ -78,4 +78,5 @@ def _piece_means(model: PhoneModel, row: Row) -> list[Floats]:
     speech = spoken(model.towers.frames(MelSpectrum(RATE, BANDS[RATE]).push(read_samples(row, RATE))))
     if len(speech) < FEWEST_STEPS:
         raise row_error(row, "no speech was heard in the recording")
-    return [pooled(piece)[0] for piece in np.array_split(speech, max(1, len(speech) // PIECE_STEPS))]
+    pieces = np.array_split(speech, max(1, len(speech) // PIECE_STEPS))
+    return [pooled(piece)[0][: model.towers.style.outputs] for piece in pieces]

@@ -22,7 +22,7 @@ from stentor.engine.phone_model import PhoneModel
 from stentor.engine.word_model import WordModel
 from stentor.models import directed_file, phone_file, word_file
 
-FORMAT, VERSION = "stentor-model", 1
+FORMAT, VERSION = "stentor-model", 2  # 2 lets a phone model have a speaker tower, and is otherwise 1
 BUNDLED = Path(__file__).parent / "bundled"
 SUFFIX = ".safetensors"
 
@@ -79,8 +79,8 @@ def _read(path: Path) -> Model:
             header = file.metadata() or {}
             if header.get("format") != FORMAT:
                 raise ModelError("this safetensors file is not a Stentor model")
-            if header["version"] != str(VERSION):
-                raise ModelError(f"its format version is {header['version']}, and this Stentor reads {VERSION}")
+            if header["version"] not in map(str, range(1, VERSION + 1)):
+                raise ModelError(f"its format version is {header['version']}, and this Stentor reads up to {VERSION}")
             tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118 (not a dict)
     except (safetensors.SafetensorError, TypeError) as error:
         raise ModelError(f"the file is not a model, or is cut short ({error})") from None

@@ -12,7 +12,7 @@ from stentor.engine.network import Tensors, Tower
 from stentor.engine.phone_model import PhoneModel, Tuning
 from stentor.engine.style_head import StyleHead
 from stentor.engine.towers import Towers
-from stentor.engine.voiceprints import Voiceprints
+from stentor.engine.voiceprints import CONDITIONS, Voiceprints
 from stentor.models.training_options import Name
 
 
@@ -28,7 +28,8 @@ class Description(BaseModel):
 def pack(model: PhoneModel) -> tuple[str, Tensors]:
     parts: dict[str, Tensors] = {
         "words": model.towers.words.tensors,
-        "voice": model.towers.voice.tensors,
+        "voice": model.towers.style.tensors,
+        "speaker": model.towers.speaker.tensors if model.towers.speaker else {},
         "lexicon": model.lexicon.to_tensors(),
         "styles": {"weight": model.style_head.weight, "bias": model.style_head.bias},
         "speakers": model.speakers.tensors,
@@ -58,17 +59,30 @@ def unpack(description: str, tensors: Tensors) -> PhoneModel:
         return tensors[name]
 
     try:
-        towers = Towers(Tower(part("words")), Tower(part("voice")))
+        towers = Towers(Tower(part("words")), Tower(part("voice")), Tower(part("speaker")) if part("speaker") else None)
     except (ValueError, IndexError, TypeError) as error:
         raise ModelError(f"the networks are damaged: {error}") from None
     count, width = len(about.styles), tensors["confidence.output"].size - 1
-    styles = shaped("styles.weight", count, towers.voice.outputs), shaped("styles.bias", count)
+    styles = shaped("styles.weight", count, towers.style.outputs), shaped("styles.bias", count)
     return PhoneModel(
         towers,
         Lexicon.from_tensors(part("lexicon")),
         StyleHead(about.styles, about.stressed, *styles),
-        Voiceprints(towers, part("speakers")),
+        Voiceprints(towers, part("speakers") if "speakers.cohort" in tensors else _completed(part("speakers"))),
         Confidence(shaped("confidence.hidden", FEATURES + 1, width), shaped("confidence.output", width + 1)),
         about.commands,
         about.tuning,
     )
+
+
+def _completed(speakers: Tensors) -> Tensors:
+    """Format 1's speaker model, which had no timbre, no cohort and four conditions. Its scores stay the same."""
+    calibration, offsets = speakers["calibration"], speakers["offsets"]
+    if calibration.shape != (2, 4) or offsets.ndim != 2:
+        raise ModelError("the speaker model does not fit the networks")
+    return {
+        **speakers,
+        "calibration": np.pad(calibration, ((0, 0), (0, CONDITIONS - 4))),
+        "timbre_whitening": offsets[:0, :0],
+        "cohort": offsets[:0],
+    }

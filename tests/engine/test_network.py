@@ -28,7 +28,7 @@ def tensors():
 STEPS = np.random.default_rng(1).normal(-8, 3, (50, 195)).astype(np.float32)
 
 
-def in_floats(tensors, steps):
+def in_floats(tensors, steps, depth=None):
     def linear(name, x):
         return x @ tensors[f"{name}.weight"].T + tensors[f"{name}.bias"]
 
@@ -42,6 +42,8 @@ def in_floats(tensors, steps):
     for block, lookahead in enumerate(LOOKAHEADS):
         mixed = sum(tap * delayed(x, age) for age, tap in enumerate(tensors[f"blocks.{block}.taps"][::-1]))
         x = delayed(x, lookahead) + linear(f"blocks.{block}.down", linear(f"blocks.{block}.up", rms(mixed)).clip(0))
+        if block + 1 == depth:
+            return rms(x)
     return linear("head", rms(x))
 
 
@@ -49,6 +51,15 @@ def test_eight_bits_stay_close_to_floats(tensors):
     tower = Tower(tensors)
     assert tower.delay == 3
     assert tower.run(STEPS, tower.memory(), 0) == pytest.approx(in_floats(tensors, STEPS), abs=0.08)
+
+
+def test_shown_states_follow_the_step_and_reach_another_tower_unscaled(tensors):
+    tower = Tower(tensors)
+    outputs, shown = tower.show(STEPS, tower.memory(), 0, np.array([1, 3], np.int32))
+    assert np.array_equal(outputs, tower.run(STEPS, tower.memory(), 0))
+    assert np.array_equal(shown[:, :195], STEPS)
+    states = np.hstack([in_floats(tensors, STEPS, depth) for depth in (1, 3)])
+    assert shown[:, 195:] * 0.25 + 2 == pytest.approx(states, abs=0.08)
 
 
 @pytest.mark.parametrize("seed", range(3))

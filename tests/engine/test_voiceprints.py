@@ -8,7 +8,7 @@ import pytest
 from stentor.engine.errors import AudioError, ModelError
 from stentor.engine.model import Heard
 from stentor.engine.style_head import StyleHead
-from stentor.engine.towers import SPEECH, VOICE
+from stentor.engine.towers import SPEECH, TIMBRE, VOICE
 from stentor.engine.voiceprints import EXTRA_STRANGERS, Voiceprints
 
 STYLES, WIDTH = 2, 64
@@ -18,20 +18,25 @@ ANGER = VOICES[-1]
 
 def speaker_model(weights=b"weights", **changes):
     """Its towers pass on what they are given, so a clip is its own frames."""
-    voice = SimpleNamespace(outputs=STYLES + WIDTH, tensors={"head": np.frombuffer(weights, np.uint8)})
+    style = SimpleNamespace(outputs=STYLES, tensors={})
+    speaker = SimpleNamespace(outputs=WIDTH, tensors={"head": np.frombuffer(weights, np.uint8)})
+    towers = SimpleNamespace(style=style, speaker=speaker, voice=(style, speaker), depths=(), frames=lambda clip: clip)
     tensors = {
-        "offsets": np.stack((0 * ANGER, 0.8 * ANGER)),
+        "offsets": np.pad(np.stack((0 * ANGER, 0.8 * ANGER)), ((0, 0), (0, TIMBRE))),
         "whitening": np.eye(WIDTH, dtype=np.float32),
-        "calibration": np.array([[10, 0, -1, -1], [-6, 0, 0, 0]], np.float32),
+        "timbre_whitening": np.eye(TIMBRE, dtype=np.float32),
+        "cohort": np.zeros((0, WIDTH + TIMBRE), np.float32),
+        "calibration": np.array([[10, 0, -1, -1, 0, 0, 0], [-6, 0, 0, 0, -10, -10, -3]], np.float32),
         "stranger_odds": np.ones(1, np.float32),
         "usual_calm": np.array([15, 0], np.float32),
     }
-    return Voiceprints(SimpleNamespace(voice=voice, frames=lambda clip: clip), tensors | changes)
+    return Voiceprints(towers, tensors | changes)
 
 
-def frames(vector, steps=100, angry=False, speech=True):
-    rows = np.zeros((steps, VOICE + STYLES + WIDTH), np.float32)
-    rows[:, SPEECH], rows[:, VOICE + angry], rows[:, VOICE + STYLES :] = 5 if speech else -1, 20, vector
+def frames(vector, steps=100, angry=False, speech=True, timbre=0):
+    rows = np.zeros((steps, VOICE + STYLES + WIDTH + TIMBRE), np.float32)
+    rows[:, SPEECH], rows[:, VOICE + angry] = 5 if speech else -1, 20
+    rows[:, VOICE + STYLES : -TIMBRE], rows[:, -TIMBRE:] = vector, timbre
     return rows
 
 
@@ -75,6 +80,27 @@ def test_the_heard_style_is_taken_out_of_the_voice():
     assert compare(speaker_model(), [VOICES[0], lookalike], frames(shouted))[0].argmax() == 1
 
 
+def test_timbre_tells_apart_voices_that_the_tower_confuses():
+    model = speaker_model()
+    panel = model.panel([model.voiceprint([frames(VOICES[0], timbre=timbre)]) for timbre in VOICES[:3]])
+    scores, confidence = panel.judge(frames(VOICES[0], timbre=VOICES[2])[0, VOICE:], 2)
+    assert scores.argmax() == 2
+    assert confidence > 0.99
+
+
+def test_a_likeness_counts_for_less_in_a_common_voice():
+    model = speaker_model(cohort=np.pad(VOICES[[0] * 5], ((0, 0), (0, TIMBRE))))
+    common, rare = (compare(model, [voice], frames(voice))[0][0] for voice in VOICES[:2])
+    assert common < rare - 10
+
+
+def test_a_likeness_counts_for_less_between_two_telephone_lines():
+    model, line = speaker_model(timbre_whitening=np.zeros((TIMBRE, TIMBRE), np.float32)), -8 * (np.arange(TIMBRE) > 50)
+    panel = model.panel([model.voiceprint([frames(VOICES[0], timbre=timbre)]) for timbre in (0, line)])
+    wide, narrow = (panel.judge(frames(VOICES[0], timbre=timbre)[0, VOICE:], 2)[0] for timbre in (0, line))
+    assert narrow - wide == pytest.approx([0, -3], abs=1e-3)
+
+
 def test_a_calm_enrolment_is_its_speakers_baseline():
     model = speaker_model()
     panel = model.panel([model.voiceprint([frames(VOICES[0], angry=angry)]) for angry in (False, True)])
@@ -109,11 +135,17 @@ def test_identity_follows_only_what_shapes_a_voiceprint():
     assert speaker_model(stranger_odds=np.array([9], np.float32)).identity == identity
     assert speaker_model(b"retrained").identity != identity
     assert speaker_model(whitening=VOICES).identity != identity
+    assert speaker_model(timbre_whitening=VOICES).identity != identity
 
 
 @pytest.mark.parametrize(
     "damage",
-    [{"offsets": VOICES[0]}, {"offsets": VOICES}, {"whitening": VOICES[1:]}, {"stranger_odds": np.zeros(1)}],
+    [
+        *({name: wrong} for name in ("offsets", "cohort", "calibration") for wrong in (VOICES[0], VOICES)),
+        *({name: VOICES[1:]} for name in ("whitening", "timbre_whitening", "usual_calm")),
+        *({name: np.zeros(())} for name in ("whitening", "timbre_whitening", "usual_calm")),
+        {"stranger_odds": np.zeros(1)},
+    ],
 )
 def test_refuses_tensors_that_do_not_fit(damage):
     with pytest.raises(ModelError):

@@ -1,5 +1,6 @@
 import json
 import os
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -7,6 +8,7 @@ import safetensors.numpy
 
 from stentor.engine import Recognizer
 from stentor.engine.errors import ModelError, NotFoundError
+from stentor.engine.speakers import Roster
 from stentor.models import file, load, save, word_file
 from stentor.models.synthetic import say
 
@@ -18,6 +20,34 @@ def test_a_loaded_model_gives_the_same_results(word_model, word_model_path):
     assert loaded["utterances"][0]["text"] == "left go"
 
 
+@pytest.fixture(params=["as released", "saved again"])
+def format_1(request, tmp_path):
+    """Opens a file that the first release wrote. The figures below are what that release gave."""
+
+    def opened(name):
+        model = load(Path(__file__).parent / "format-1" / f"{name}.safetensors")
+        save(model, tmp_path / name)
+        return model if request.param == "as released" else load(tmp_path / name)
+
+    return opened
+
+
+def test_a_word_model_of_format_1_gives_its_old_result(format_1):
+    (heard,) = Recognizer(format_1("words")).recognize(say("left go", "angry"))["utterances"]
+    assert (heard["text"], heard["stress"]["style"]) == ("left go", "angry")
+    assert heard["confidence"] == pytest.approx(0.847, abs=0.02)
+
+
+def test_a_phone_model_of_format_1_gives_its_old_result_and_keeps_its_voiceprints(format_1):
+    model = format_1("phones")  # tiny networks of random weights
+    assert model.speakers.identity == "voiceprints-243307374e64ad6e"
+    roster = Roster.enrol(model.speakers, {name: [say("left go left go", speaker=name)] for name in ("ada", "bob")})
+    (heard,) = Recognizer(model, roster=roster).recognize(say("left go", "angry"))["utterances"]
+    assert heard["stress"]["scores"] == pytest.approx({"neutral": 0.705, "loud": 0.295}, abs=0.005)
+    scores = {entry["name"]: entry["score"] for entry in heard["speaker"]["ranking"]}
+    assert scores == pytest.approx({"bob": 13.78, "ada": 12.36}, abs=0.1)
+
+
 @pytest.mark.parametrize(
     ("damage", "cause"),
     [
@@ -25,7 +55,7 @@ def test_a_loaded_model_gives_the_same_results(word_model, word_model_path):
         (lambda data: b"RIFF" * 100, "not a model"),
         (lambda data: data[:-100], "cut short"),
         (lambda data: data[:-1] + bytes([data[-1] ^ 1]), "checksum"),
-        (lambda data: data.replace(b'"version":"1"', b'"version":"9"'), "format version is 9"),
+        (lambda data: data.replace(b'"version":"2"', b'"version":"9"'), "format version is 9"),
         (lambda data: data.replace(b'"kind":"words"', b'"kind":"songs"'), "kind 'songs'"),
         (lambda data: safetensors.numpy.save({"weights": np.zeros(3)}), "not a Stentor model"),
     ],
