@@ -2,7 +2,7 @@
 
     x = input(step * 0.25 + 2)
     x = x[t - lookahead] + down(relu(up(rms(sum_k taps[k] * x[t - K + 1 + k]))))      for each block
-    y = head(rms(x))
+    y = head(rms(x)) + probe(step)                                                    few towers have a probe
 
 A tower can also show some of its states to another: rms(x) * 4 - 8, which the input layer's scaling undoes.
 
@@ -20,7 +20,7 @@ from numpy.typing import NDArray
 
 from stentor.engine.arrays import Floats, Ints, Records
 from stentor.engine.jit import inner_kernel, kernel
-from stentor.engine.tile import DEPTH, TILE_COLUMNS, TILE_ROWS, multiply_tile
+from stentor.engine.tile import DEPTH, TILE_COLUMNS, TILE_ROWS, multiply_three_rows, multiply_tile, multiply_two_rows
 
 Tensors = Mapping[str, np.ndarray]
 
@@ -71,6 +71,10 @@ class Tower:
         self._taps = _aligned((sum(map(len, taps)), self.width), np.float32)
         np.concatenate(taps, out=self._taps)
         firsts = np.cumsum([0, *map(len, taps)])
+        self._probe = self.tensors.get("probe", np.zeros((0, 1), np.float32))  # on the last inputs, then a bias
+        rows, width = self._probe.shape
+        if self._probe.dtype != np.float32 or rows > self.outputs or not 0 < width <= self.inputs + 1:
+            raise ValueError("the network's probe does not fit it")
         self._blocks = np.array(list(zip(firsts[:-1], map(len, taps), lookaheads, strict=True)), BLOCK)
 
     def __reduce__(self) -> tuple[type["Tower"], tuple[Tensors]]:
@@ -86,7 +90,7 @@ class Tower:
 
     def show(self, steps: Floats, memory: Floats, first: int, depths: Ints) -> tuple[Floats, Floats]:
         """The outputs, and each step followed by the states after `depths` blocks, which must rise from 1."""
-        network = self._weights, self._columns, self._layers, self._taps, self._blocks
+        network = self._weights, self._columns, self._layers, self._taps, self._blocks, self._probe
         return _forward(steps, first, memory, *network, self.outputs, depths)
 
 
@@ -115,6 +119,7 @@ def _forward(
     layers: Records,
     taps: Floats,
     blocks: Records,
+    probe: Floats,
     outputs: int,
     depths: Ints,
 ) -> tuple[Floats, Floats]:
@@ -147,6 +152,8 @@ def _forward(
     for t in range(count):
         _normalise(x[t], width)
     _linear(x, count, layers[-1], weights, columns, scratch, work, -_HUGE, False)
+    for t in range(count):
+        _add_probe(probe, steps[t, inputs + 1 - probe.shape[1] :], work[t])
     return np.ascontiguousarray(work[:count, :outputs]), shown
 
 
@@ -168,6 +175,15 @@ def _convolve(x: Floats, step: int, block: np.void, taps: Floats, memory: Floats
         tap, past = taps[base + k], memory[base + slot]
         for i in range(width):
             out[i] += tap[i] * past[i]
+
+
+@inner_kernel
+def _add_probe(probe: Floats, step: Floats, out: Floats) -> None:
+    for output, weights in enumerate(probe):
+        total = weights[-1]
+        for i in range(len(step)):
+            total += weights[i] * step[i]
+        out[output] += total
 
 
 @inner_kernel
@@ -206,7 +222,12 @@ def _linear(
         tile, at = weights[layer["weights"] + column * inputs :], layer["columns"] + column
         scale, total, bias = columns[SCALE, at:], columns[TOTAL, at:], columns[BIAS, at:]
         for top in range(0, count, TILE_ROWS):
-            multiply_tile(levels[top:], tile, inputs, sums)
+            if count - top > 3:
+                multiply_tile(levels[top:], tile, inputs, sums)
+            elif count - top == 3:
+                multiply_three_rows(levels[top:], tile, inputs, sums)
+            else:
+                multiply_two_rows(levels[top:], tile, inputs, sums)
             for t in range(top, min(count, top + TILE_ROWS)):
                 low, step, row, row_sums = ranges[t, 0], ranges[t, 1], out[t, column:], sums[t - top]
                 for i in range(TILE_COLUMNS):

@@ -1,6 +1,7 @@
 """A phone model's style channels, as a linear map from its style tower's outputs."""
 
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 
@@ -18,7 +19,7 @@ class StyleHead:
 
     def probabilities(self, heard: Heard, baseline: Floats | None = None) -> Doubles:
         """`baseline` corrects the tower's own style logits for one speaker. A user's own styles ignore it."""
-        mean = heard_voice(heard)[0][: self.weight.shape[1]]
+        mean = heard_voice(heard)[0][: self.weight.shape[1]].copy()
         if baseline is not None and not self.weight[:, len(baseline) :].any():
             mean[: len(baseline)] -= baseline
         return softmax(self.weight @ mean + self.bias)
@@ -41,4 +42,6 @@ def spoken(frames: Floats) -> Floats:
 
 
 def heard_voice(heard: Heard) -> tuple[Floats, float]:
-    return pooled(heard.frames[heard.channels >= 0])
+    if "voice" not in heard.notes:  # the speaker and the style both ask
+        heard.notes["voice"] = pooled(heard.frames[heard.channels >= 0])
+    return cast(tuple[Floats, float], heard.notes["voice"])

@@ -3,6 +3,7 @@
 LLVM does not find the byte dot-product instructions from plain loops, so this one is spelled out in its own vectors.
 """
 
+from functools import partial
 from typing import Any, Final
 
 from llvmlite import ir
@@ -17,7 +18,7 @@ AHEAD: Final = 2048  # bytes of weights fetched before they are needed
 DEPTH: Final = 4  # inputs that it sums for each
 
 
-def _tile_code(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+def _tile_code(rows: int, context: Any, builder: Any, signature: Any, arguments: Any) -> None:
     """sums[r, c] = sum over i < inputs of levels[r, i] * tile[i // DEPTH, c, i % DEPTH]."""
     levels, tile, sums = (context.make_array(signature.args[n])(context, builder, arguments[n]) for n in (0, 1, 3))
     stride, groups = builder.extract_value(levels.strides, 0), TILE_COLUMNS // LANES
@@ -45,7 +46,7 @@ def _tile_code(context: Any, builder: Any, signature: Any, arguments: Any) -> No
     total_type = lanes if fused else ir.VectorType(word, 2 * LANES)
     for together in [range(groups)] if fused else [[group] for group in range(groups)]:
         zero = ir.Constant(total_type, None)
-        totals = {(r, g): cgutils.alloca_once_value(builder, zero) for r in range(TILE_ROWS) for g in together}
+        totals = {(r, g): cgutils.alloca_once_value(builder, zero) for r in range(rows) for g in together}
         with cgutils.for_range_slice(builder, index(0), arguments[2], index(DEPTH)) as (i, _):
             first = builder.mul(i, index(TILE_COLUMNS))
             loaded = {g: builder.load(at(tile, builder.add(first, index(g * flat)), lanes), align=1) for g in together}
@@ -53,7 +54,7 @@ def _tile_code(context: Any, builder: Any, signature: Any, arguments: Any) -> No
                 builder.call(
                     prefetch, [at(tile, builder.add(first, index(g * flat + AHEAD)), byte), *map(word, (0, 3, 1))]
                 )
-            for r in range(TILE_ROWS):
+            for r in range(rows):
                 four = builder.load(at(levels, builder.add(i, builder.mul(stride, index(r))), word), align=1)
                 spread = pick(builder.insert_element(ir.Constant(lanes, None), four, word(0)), [0] * LANES)
                 for g in together:
@@ -70,8 +71,12 @@ def _tile_code(context: Any, builder: Any, signature: Any, arguments: Any) -> No
             builder.store(result, at(sums, index(4 * (r * TILE_COLUMNS + g * LANES)), lanes), align=4)
 
 
-def _tile_typing(_: Any, levels: Any, tile: Any, inputs: Any, sums: Any) -> Any:
-    return types.void(levels, tile, types.intp, sums), _tile_code
+def _tile(rows: int) -> Any:
+    def typing(_: Any, levels: Any, tile: Any, inputs: Any, sums: Any) -> Any:
+        return types.void(levels, tile, types.intp, sums), partial(_tile_code, rows)
+
+    return intrinsic(typing)
 
 
-multiply_tile = intrinsic(_tile_typing)
+# A live stream's few frames seldom fill their last tile.
+multiply_two_rows, multiply_three_rows, multiply_tile = _tile(2), _tile(3), _tile(TILE_ROWS)

@@ -18,22 +18,23 @@ from stentor.engine.towers import RATE, TIMBRE, Towers
 LEAST_ENROLMENT: Final = 1.0  # seconds of speech
 LEAST_SPEECH: Final = 0.2  # under this, nobody is named
 MOST_SECONDS: Final = 12.0  # more speech than this was not calibrated, and earns no more trust
-CONDITIONS: Final = 7
+CONDITIONS: Final = 8
 EXTRA_STRANGERS: Final = 5  # or a short roster would be too ready to take a stranger for one of its own
 BASELINE_SHARE: Final = 0.6  # of how a speaker's calm voice differs from most people's
 TIMBRE_WEIGHT: Final = 0.9  # beside 1 for the speaker tower
 CROWD_SHARPNESS, CROWD_COSINE = 20.0, 0.3
-# The fall in level from about 3 kHz to over 6 kHz: about 1 in wideband speech, and over 5 on a telephone line.
-_TOP_FALL = np.repeat(np.array((0, 1 / 7, 0, -1 / 8), np.float32), (40, 7, 9, 8))
+# The fall in level from 3 kHz to over 6 kHz shows a telephone line, and the level from 1 to 4 kHz shows noise.
+_DEFECTS = np.repeat(np.array([(0, 0, 1, 0, -1), (0, 1 / 3, 1 / 3, 0, 0)], np.float32).T / 8, (24, 16, 8, 8, 8), axis=0)
+_NO_DEFECT, _DEFECT_RANGE = np.array([(2, -8), (3, 1.2)], np.float32)
 
 
 def shortness(seconds: Floats | Doubles | float) -> Doubles:
     return np.asarray(np.minimum(np.maximum(seconds, LEAST_SPEECH), MOST_SECONDS) ** -0.5)
 
 
-def narrowness(means: Floats) -> Floats:
-    """From 0 for wideband speech to 1 for a telephone line."""
-    return np.asarray(np.minimum(np.maximum((means[..., -TIMBRE:] @ _TOP_FALL - 2) / 3, 0), 1))
+def defects(means: Floats) -> Floats:
+    """[..., 2]: how narrow and how noisy the speech is, each from 0 to 1. Either makes all voices more alike."""
+    return np.asarray(np.minimum(np.maximum((means[..., -TIMBRE:] @ _DEFECTS - _NO_DEFECT) / _DEFECT_RANGE, 0), 1))
 
 
 def closeness(cosines: Floats) -> Floats:
@@ -48,7 +49,7 @@ class Voiceprints:
     direction     = unit([unit(voice @ whitening), TIMBRE_WEIGHT * unit(timbre @ timbre_whitening)])
     score         = [closeness of two directions, 1] @ calibration @ conditions
     conditions    = [1, 1 - P(neutral), the speech's shortness, the enrolment's, the speech's crowding, the enrolment's,
-                     the product of their narrowness]
+                     and for each defect the product of the two's]
 
     The tower learnt to ignore microphones, and with them the fine shape of the spectrum, which stress leaves alone.
 
@@ -122,9 +123,9 @@ class Voiceprints:
         return self.printed(np.sum([mean * length for mean, length in means], axis=0) / seconds, seconds)
 
     def printed(self, mean: Floats, seconds: float) -> Floats:
-        """A direction, the mean style logits, the seconds of speech behind them, and with a timbre its narrowness."""
-        parts = self.describe(mean)[0], mean[: self.styles], [seconds], [narrowness(mean)] if self.bands else []
-        return np.concatenate(parts, dtype=np.float32)
+        """A direction, the mean style logits, the seconds of speech behind them, and with a timbre its defects."""
+        parts = [self.describe(mean)[0], mean[: self.styles], np.array([seconds])]
+        return np.concatenate([*parts, defects(mean)] if self.bands else parts, dtype=np.float32)
 
     def panel(self, voiceprints: Sequence[Floats]) -> "VoicePanel":
         return VoicePanel(self, np.array(voiceprints, np.float32))
@@ -132,11 +133,12 @@ class Voiceprints:
 
 class VoicePanel:
     def __init__(self, model: Voiceprints, voiceprints: Floats) -> None:
-        directions, self._logits, seconds, narrow = np.hsplit(voiceprints, np.cumsum((model.width, model.styles, 1)))
+        directions, self._logits, seconds, marred = np.hsplit(voiceprints, np.cumsum((model.width, model.styles, 1)))
         self._model, self.directions = model, np.ascontiguousarray(directions)
         # A condition is a factor from the enrolment, here, times one from the speech.
         self.conditions = np.ones((CONDITIONS, len(voiceprints)), np.float32)
-        self.conditions[[3, 5, 6]] = shortness(seconds[:, 0]), model.crowding(directions), narrow.sum(axis=1)
+        self.conditions[[3, 5]] = shortness(seconds[:, 0]), model.crowding(directions)
+        self.conditions[6:] = marred.T if model.bands else 0
         self._log_stranger_odds = np.log((len(voiceprints) + EXTRA_STRANGERS) * model.stranger_odds)
 
     def compare(self, heard: Heard) -> tuple[Floats, float]:
@@ -150,7 +152,7 @@ class VoicePanel:
     def evidence(self, mean: Floats, seconds: float) -> tuple[Floats, Floats]:
         """Each voice's closeness to the speech, and the speech's factor of each condition."""
         direction, strain = self._model.describe(mean)
-        factors = 1, strain, shortness(seconds), 1, self._model.crowding(direction), 1, narrowness(mean)
+        factors = 1, strain, shortness(seconds), 1, self._model.crowding(direction), 1, *defects(mean)
         return closeness(self.directions @ direction), np.array(factors, np.float32)
 
     def judge(self, mean: Floats, seconds: float) -> tuple[Floats, float]:

@@ -1,7 +1,7 @@
 """Pack trained parts as the built-in model: python -m stentor.models.recipe.assemble PARTS MODEL.
 
-PARTS holds words, voice, voice_backend and lexicon, each as NAME.safetensors. The model's confidence is a constant
-until `calibrate` has run.
+PARTS holds words, voice, speaker, voice_backend and lexicon, each as NAME.safetensors. The model's confidence is a
+constant until `calibrate` has run.
 """
 
 import argparse
@@ -27,7 +27,9 @@ def assemble(parts: Path) -> PhoneModel:
     def read(name: str) -> dict[str, np.ndarray]:
         return load_file(parts / f"{name}.safetensors")
 
-    tensors = phone_file.flattened({name: read(name) for name in ("words", "voice", "lexicon")}) | read("voice_backend")
+    tensors = phone_file.flattened({name: read(name) for name in ("words", "voice", "speaker", "lexicon")}) | read(
+        "voice_backend"
+    )
     tensors["confidence.hidden"] = np.zeros((FEATURES + 1, 1), np.float32)
     tensors["confidence.output"] = np.zeros(2, np.float32)
     about = phone_file.Description(styles=STYLES, stressed=STRESSED, commands=tuple(COMMANDS.split()), tuning=Tuning())

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from stentor.engine import spectrum
+from stentor.models.recipe.mixing import Mix
 from stentor.models.recipe.pack import RATE
 
 BANDS = 64
@@ -83,44 +84,60 @@ class Block(nn.Module):
         self.up, self.down = nn.Linear(width, shape.hidden), nn.Linear(shape.hidden, width)
 
     def forward(self, x: Tensor) -> Tensor:
+        fused = x.is_cpu and x.dtype == torch.bfloat16
+        delayed, mixed = Mix.apply(x, self.taps, self.lookahead) if fused else self._mix(x)  # type: ignore[no-untyped-call]
+        change: Tensor = self.down(self.up(mixed).relu())
+        return functional.dropout(change, self.dropout, self.training).add(delayed)
+
+    def _mix(self, x: Tensor) -> tuple[Tensor, Tensor]:
         taps, steps = len(self.taps), x.shape[1]
         padded = functional.pad(x, (0, 0, taps - 1, 0))
         # torch.compile fuses this sum into one kernel; cuDNN's depthwise gradient took half of a training step.
         mixed = self.taps[0] * padded[:, :steps]
         for k in range(1, taps):
             mixed = mixed + self.taps[k] * padded[:, k : k + steps]
-        change = self.down(self.up(rms(mixed)).relu())
         start = taps - 1 - self.lookahead
-        return padded[:, start : start + steps] + functional.dropout(change, self.dropout, self.training)
+        return padded[:, start : start + steps], rms(mixed)
 
 
 class Tower(nn.Module):
     """Output t describes input step t - `delay`."""
 
-    def __init__(self, width: int, shapes: Sequence[BlockShape], outputs: int, dropout: float = 0.0) -> None:
+    def __init__(
+        self, width: int, shapes: Sequence[BlockShape], outputs: int, dropout: float = 0.0, inputs: int = STEP_WIDTH
+    ) -> None:
         super().__init__()
+        self.depths: list[int] = []  # of the words tower's states, if it is shown any
         self.lookaheads = [shape.lookahead for shape in shapes]
         self.delay = sum(self.lookaheads)
-        self.input = nn.Linear(STEP_WIDTH, width)
+        self.input = nn.Linear(inputs, width)
         self.blocks = nn.ModuleList(Block(width, shape, dropout) for shape in shapes)
         self.head = nn.Linear(width, outputs)
 
     def forward(self, steps: Tensor) -> Tensor:
-        """[batch, steps, 195] -> [batch, steps, outputs]."""
+        """[batch, steps, inputs] -> [batch, steps, outputs]."""
         outputs: Tensor = self.head(rms(self.states(steps)[-1]))
         return outputs
 
-    def states(self, steps: Tensor) -> list[Tensor]:
-        """The residual stream after the input layer and after each block, for auxiliary heads."""
+    def states(self, steps: Tensor, depth: int | None = None) -> list[Tensor]:
+        """The residual stream after the input layer and after each of the first `depth` blocks."""
         states = [self.input(steps * 0.25 + 2)]
-        for block in self.blocks:
+        for block in list(self.blocks)[:depth]:
             states.append(block(states[-1]))
         return states
+
+    def shown(self, steps: Tensor, depths: Sequence[int]) -> Tensor:
+        """The steps, then the states after so many blocks, as the engine shows them to another tower."""
+        states = self.states(steps, max(depths))
+        return torch.cat((steps, *(rms(states[depth].float()) * 4 - 8 for depth in depths)), -1)
 
 
 def export_tower(tower: Tower, path: Path) -> None:
     tensors = {name: value.float().cpu().contiguous() for name, value in tower.state_dict().items()}
-    save_file(tensors | {"lookaheads": torch.tensor(tower.lookaheads, dtype=torch.int32)}, path)
+    counts = {"lookaheads": tower.lookaheads, "depths": tower.depths}
+    save_file(
+        tensors | {name: torch.tensor(values, dtype=torch.int32) for name, values in counts.items() if values}, path
+    )
 
 
 def load_tower(path: Path, dropout: float = 0.0) -> Tower:
@@ -129,6 +146,9 @@ def load_tower(path: Path, dropout: float = 0.0) -> Tower:
         BlockShape(len(tensors[f"blocks.{i}.taps"]), len(tensors[f"blocks.{i}.up.bias"]), lookahead)
         for i, lookahead in enumerate(tensors.pop("lookaheads").tolist())
     ]
-    tower = Tower(len(tensors["input.bias"]), shapes, len(tensors["head.bias"]), dropout)
+    width, inputs = tensors["input.weight"].shape
+    tower = Tower(width, shapes, len(tensors["head.bias"]), dropout, inputs)
+    tower.depths = tensors.pop("depths", torch.empty(0)).tolist()
+    tensors.pop("probe", None)  # only the engine runs it
     tower.load_state_dict(tensors)
     return tower.eval()

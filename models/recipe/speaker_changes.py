@@ -30,7 +30,7 @@ class SpeakerChanges(nn.Module):
         super().__init__()
         self.front = FrontEnd()
         self.register_buffer("smooth", _smoother(FFT_SIZE))
-        self.register_buffer("smooth_long", _smoother(LONG_WINDOW))
+        self.register_buffer("smooth_long", _smoother(LONG_WINDOW).bfloat16())
         self.register_buffer("hertz", torch.fft.rfftfreq(FFT_SIZE, 1 / RATE))
         cosine = (2 * math.pi * self.hertz / RATE).cos()
         self.register_buffer("emphasis", 1 + spectrum.PRE_EMPHASIS**2 - 2 * spectrum.PRE_EMPHASIS * cosine)
@@ -47,7 +47,7 @@ class SpeakerChanges(nn.Module):
         offsets = torch.arange(LONG_WINDOW, device=windows.device) - (LONG_WINDOW - 1) / 2
         taper = (math.pi * (offsets / (WINDOW * ratio)).clamp(-0.5, 0.5)).cos().square()
         fine = power_spectrum(windows * taper, LONG_WINDOW).sqrt()
-        harmonics = fine / (fine @ self.smooth_long + 1e-6)
+        harmonics = fine / ((fine.bfloat16() @ self.smooth_long) + 1e-6)
         contour = ratio * (0.08 * wander(power, power.shape[1], power.shape[1] // 30 + 2).mT).exp()
         last = LONG_WINDOW // 2 - 1
         source = last - (last - self.hertz * (LONG_WINDOW / RATE) / contour).abs()  # mirrored at the top

@@ -4,7 +4,7 @@ import argparse
 import time
 from collections import deque
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from pathlib import Path
 
 import torch
@@ -15,6 +15,7 @@ from torch.utils.data import DataLoader
 from stentor.engine.lexicon import PHONES
 from stentor.models.recipe.augment import Surroundings, chance, mask, uniform
 from stentor.models.recipe.batches import STEPS, Batch, Batches
+from stentor.models.recipe.course import CHECKPOINT_SECONDS, best_device, parse_settings
 from stentor.models.recipe.network import FRAMES_PER_STEP, HOP, BlockShape, Tower, export_tower, rms, to_steps
 from stentor.models.recipe.optimise import Optimiser
 from stentor.models.recipe.pack import Clip, Samples, read_packs
@@ -38,7 +39,6 @@ SHARES = {
 }
 NOISES = ("esc10", "backgrounds", "ambience")
 WINDOW_STRIDE = 8  # windows start on multiples of 16 bytes, which a GPU reads fastest
-CHECKPOINT_SECONDS = 60
 
 
 @dataclass(frozen=True)
@@ -148,9 +148,7 @@ def echoed(batches: Iterable[Batch]) -> Iterator[Batch]:
 
 
 def train(clips: list[Clip], samples: Samples, out: Path, settings: Settings) -> None:
-    device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
-    torch.manual_seed(0)
-    torch.set_float32_matmul_precision("high")
+    device = best_device()
     audio = torch.from_numpy(samples).to(device)
     views, student = Views(clips, samples, settings.warp).to(device), Student(settings.dropout).to(device)
     optimiser = Optimiser(student, settings.rate, settings.decay)
@@ -191,13 +189,7 @@ def train(clips: list[Clip], samples: Samples, out: Path, settings: Settings) ->
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("packs", type=Path)
-    parser.add_argument("out", type=Path)
-    for field in fields(Settings):
-        parser.add_argument(f"--{field.name.replace('_', '-')}", type=type(field.default), default=field.default)
-    args = vars(parser.parse_args())
-    packs, out = args.pop("packs"), args.pop("out")
-    settings = Settings(**args)
+    packs, out, settings = parse_settings(parser, Settings)
     needed = [*(corpus for corpus, share in settings.shares.items() if share), *NOISES]
     if missing := [corpus for corpus in needed if not any(packs.glob(f"{corpus}-*.opus"))]:
         parser.error(f"{packs} has no packs of {', '.join(missing)}")

@@ -1,6 +1,6 @@
-"""Pack one corpus for the voice tower: python -m stentor.models.recipe.voice_corpora CORPUS FOLDER PACKS.
+"""Pack one corpus for the style and speaker towers: python -m stentor.models.recipe.voice_corpora CORPUS FOLDER PACKS.
 
-Each reader takes its corpus's official layout. docs/model-card.md gives the sources and licences.
+Each reader takes its corpus's official layout. docs/voice-recipe.md gives the sources and licences.
 """
 
 import argparse
@@ -123,12 +123,21 @@ def chosen_clips(corpus: str, recordings: Iterable[Recording]) -> Iterator[tuple
             yield Clip(corpus, recording.speaker, recording.style), samples
 
 
-def training_clips(clips: Iterable[Clip], without: Collection[str] = ()) -> tuple[list[Clip], list[Clip]]:
-    """The clips to train on, and the rest: validation speakers, and the corpora and styles in `without`."""
+def training_clips(
+    clips: Iterable[Clip], without: Collection[str] = (), whole: Collection[str] = ()
+) -> tuple[list[Clip], list[Clip]]:
+    """The clips to train on, and the rest: validation speakers, and the corpora and styles in `without`.
+
+    The corpora in `whole` keep no validation speakers.
+    """
     seen: list[Clip] = []
     unseen: list[Clip] = []
     for clip in clips:
-        left_out = clip.held_out or clip.corpus in without or (clip.style and clip.style in without)
+        left_out = (
+            (clip.held_out and clip.corpus not in whole)
+            or clip.corpus in without
+            or (clip.style and clip.style in without)
+        )
         (unseen if left_out else seen).append(clip)
     return seen, unseen
 

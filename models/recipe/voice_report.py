@@ -1,118 +1,142 @@
-"""Stress and speaker figures by sex, on CREMA-D's validation speakers, through the recognizer.
+"""Stress and speaker figures by sex, on a manifest's test rows, through the recognizer.
 
-python -m stentor.models.recipe.voice_report CREMA_FOLDER [--model en]
+python -m stentor.models.recipe.voice_report MANIFEST [--model en] [--crowd MANIFEST] [--reading FOLDER]
 """
 
 import argparse
-import csv
-import io
+import contextlib
 import random
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
-import soundfile
 
+from stentor.engine.arrays import Floats
 from stentor.engine.audio import Audio, read_audio
+from stentor.engine.errors import AudioError
 from stentor.engine.events import Utterance
+from stentor.engine.model import Model
 from stentor.engine.recognizer import Recognizer
-from stentor.engine.speakers import Roster
+from stentor.engine.speakers import Roster, enrolment_clip, voiceprint
 from stentor.models import load
-from stentor.models.recipe.corpora import Recording, crema
-from stentor.models.recipe.pack import RATE, Clip
+from stentor.models.manifest import Row, read_manifest, select
+from stentor.models.recipe.conditions import telephone
+from stentor.models.recipe.corpora import is_held_out, librispeech
+from stentor.models.recipe.pack import RATE
+from stentor.models.recipe.speaker_trials import CANDIDATES
 from stentor.models.recipe.voice_corpora import STRESSED, STYLES, trimmed
 
-CANDIDATES = 10
 CALM = STYLES[0]
-Outcome = tuple[str, str, float]  # a figure's name, a speaker, and one measurement
+Outcome = tuple[str, Row, float]  # a figure's name, the row that it was measured on, and one measurement
 
 
-def longest(recognizer: Recognizer, source: Path | io.BytesIO) -> Utterance | None:
-    return max(recognizer.recognize(source)["utterances"], key=lambda u: u["end"] - u["start"], default=None)
+def longest(recognizer: Recognizer, audio: Path | Audio) -> Utterance | None:
+    return max(recognizer.recognize(audio)["utterances"], key=lambda u: u["end"] - u["start"], default=None)
 
 
-def telephoned(path: Path) -> io.BytesIO:
-    samples, file = read_audio(path, 8000), io.BytesIO()
-    soundfile.write(file, 0.3 * samples / np.abs(samples).max(), 8000, format="WAV", subtype="ULAW")
-    return io.BytesIO(file.getvalue())
+def judged(utterance: Utterance | None, row: Row, how: str = "") -> Iterator[Outcome]:
+    stress, kind = utterance and utterance["stress"], "stressed" if row.style in STRESSED else row.style
+    yield f"{how}style right", row, bool(stress and stress["style"] == row.style)
+    yield f"{how}level of 0.5 or more, {kind}", row, bool(stress and stress["level"] >= 0.5)
 
 
-def styles(recognizer: Recognizer, recordings: Sequence[Recording]) -> Iterator[Outcome]:
-    for path, speaker, _, style in recordings:
-        wide, narrow = (u and u["stress"] for u in (longest(recognizer, path), longest(recognizer, telephoned(path))))
-        yield f"recall, {style}", speaker, bool(wide and wide["style"] == style)
-        yield f"telephone recall, {style}", speaker, bool(narrow and narrow["style"] == style)
-        level = wide["level"] if wide else 0
-        yield f"level of 0.5 or more, {'stressed' if style in STRESSED else style}", speaker, level >= 0.5
-        yield f"stressed, of clips with a level from {min(int(5 * level), 4) / 5:.1f}", speaker, style in STRESSED
+def styles(model: Model, rows: Sequence[Row]) -> Iterator[Outcome]:
+    recognizer = Recognizer(model)
+    for row in rows:
+        heard = longest(recognizer, row.audio)
+        yield from judged(heard, row)
+        yield from judged(longest(recognizer, Audio(telephone(read_audio(row.audio, RATE), ""), RATE)), row, "8 kHz: ")
+        level = heard["stress"]["level"] if heard and heard["stress"] else 0
+        yield f"stressed, of clips with a level from {min(int(5 * level), 4) / 5:.1f}", row, row.style in STRESSED
 
 
-def speakers(recognizer: Recognizer, recordings: Sequence[Recording]) -> Iterator[Outcome]:
+def voiceprints(model: Model, rows: Sequence[Row]) -> dict[str, Floats]:
+    """Of each speaker who says enough."""
+    files, prints = defaultdict(list), {}
+    for row in rows:
+        files[row.speaker or ""].append(row.audio)
+    for name, own in files.items():
+        with contextlib.suppress(AudioError):
+            prints[name] = voiceprint(model.speakers, map(enrolment_clip, own))
+    return prints
+
+
+def speakers(model: Model, rows: Sequence[Row], crowd: Mapping[str, Floats]) -> Iterator[Outcome]:
     """Everyone enrols on half of the sentences, said calmly, and is tested on the rest; then the halves swap."""
-    texts, choose = sorted({r.text for r in recordings}), random.Random(0)
+    texts, choose = sorted({row.text for row in rows}), random.Random(0)
     for half in (texts[::2], texts[1::2]):
-        files = defaultdict(list)
-        for recording in recordings:
-            if recording.text in half and recording.style == CALM:
-                files[recording.speaker].append(recording.path)
-        roster = Roster.enrol(recognizer.model.speakers, files)
-        for path, speaker, text, style in recordings:
-            if text not in half and style in (CALM, *STRESSED):
-                others = choose.sample([name for name in files if name != speaker], CANDIDATES)
-                panels = (list(files), [speaker, *others[1:]], others)
-                heard = (longest(Recognizer(recognizer.model, roster=roster.only(names)), path) for names in panels)
-                everyone, known, stranger = (utterance and utterance["speaker"] for utterance in heard)
-                yield f"wrong first name, {style}", speaker, not everyone or everyone["ranking"][0]["name"] != speaker
-                yield "known speakers named", speaker, bool(known and known["name"] == speaker)
-                yield "strangers named", speaker, bool(stranger and stranger["name"])
+        prints = voiceprints(model, [row for row in rows if row.text in half and row.style == CALM])
+        roster, large = Roster(model.speakers, prints), Roster(model.speakers, {**crowd, **prints})
+        for row in (row for row in rows if row.text not in half and row.speaker in prints):
+            own, others = row.speaker or "", choose.sample(sorted(set(prints) - {row.speaker}), CANDIDATES)
+            for how, enrolled in (("baseline, nobody enrolled: ", None), ("baseline, enrolled: ", roster.only([own]))):
+                yield from judged(longest(Recognizer(model, roster=enrolled), row.audio), row, how)
+            if row.style in (CALM, *STRESSED):
+                rosters = roster, roster.only([own, *others[1:]]), roster.only(others), large
+                heard = (longest(Recognizer(model, roster=enrolled), row.audio) for enrolled in rosters)
+                everyone, known, stranger, crowded = (utterance and utterance["speaker"] for utterance in heard)
+                for among, found in ((len(prints), everyone), (len(large.names), crowded)):
+                    yield (
+                        f"wrong first name of {among}, {row.style}",
+                        row,
+                        not found or found["ranking"][0]["name"] != own,
+                    )
+                yield f"known speakers named, of {len(large.names)}", row, bool(crowded and crowded["name"] == own)
+                yield f"known speakers named, of {CANDIDATES}", row, bool(known and known["name"] == own)
+                yield f"strangers named, by {CANDIDATES}", row, bool(stranger and stranger["name"])
 
 
-def delays(recognizer: Recognizer, recordings: Sequence[Recording]) -> Iterator[Outcome]:
+def delays(model: Model, rows: Sequence[Row]) -> Iterator[Outcome]:
     """Joins three sentences of one speaker, calm, angry and calm, and times `level` from each join to one half.
 
     A level that does not cross before the next join counts as infinitely late.
     """
-    clips: dict[tuple[str, str], list[Path]] = defaultdict(list)
-    for recording in recordings:
-        clips[recording.speaker, recording.style].append(recording.path)
-    for speaker in {speaker for speaker, _ in clips}:
-        calm = clips[speaker, CALM]
-        for n, angry in enumerate(clips[speaker, "angry"]):
-            paths = calm[(n + 3) % len(calm)], angry, calm[(n + 7) % len(calm)]
-            parts = [trimmed(read_audio(path, RATE)) for path in paths]
-            trace = recognizer.recognize(Audio(np.concatenate(parts), RATE))["trace"]
-            speech, high = np.array(trace["path"]) >= 0, np.array(trace["level"]) >= 0.5
-            _, first, last = np.split(np.arange(len(high)), _joins(parts, recognizer.frame_step))
-            for name, frames, wanted in (("to rise", first, True), ("to fall", last, False)):
-                if wanted or high[first].any():
-                    crossed = np.flatnonzero(speech[frames] & (high[frames] == wanted))
-                    yield f"seconds {name}", speaker, crossed[0] * recognizer.frame_step if len(crossed) else np.inf
+    recognizer, step = Recognizer(model, trace=True), model.frame_step
+    for n, angry in enumerate(row for row in rows if row.style == "angry"):
+        calm = [row for row in rows if (row.speaker, row.style) == (angry.speaker, CALM)]
+        parts = [
+            trimmed(read_audio(row.audio, RATE)) for row in (calm[n % len(calm)], angry, calm[(n + 4) % len(calm)])
+        ]
+        trace = recognizer.recognize(Audio(np.concatenate(parts), RATE))["trace"]
+        speech, high = np.array(trace["path"]) >= 0, np.array(trace["level"]) >= 0.5
+        joins = [round(end / RATE / step) for end in np.cumsum([len(part) for part in parts[:-1]])]
+        _, first, last = np.split(np.arange(len(high)), joins)
+        for name, frames, wanted in (("to rise", first, True), ("to fall", last, False)):
+            if wanted or high[first].any():
+                crossed = np.flatnonzero(speech[frames] & (high[frames] == wanted))
+                yield f"seconds {name}", angry, crossed[0] * step if len(crossed) else np.inf
 
 
-def _joins(parts: Sequence[np.ndarray], frame_step: float) -> list[int]:
-    return [round(end / RATE / frame_step) for end in np.cumsum([len(part) for part in parts[:-1]])]
+def reading(model: Model, folder: Path) -> str:
+    """On validation speakers, since this figure sets voice_calibrate's `--stress-shift`."""
+    recognizer = Recognizer(model)
+    heard = [longest(recognizer, r.path) for r in librispeech(folder) if is_held_out(r.speaker)]
+    flagged = np.mean([bool(u and u["stress"] and u["stress"]["level"] >= 0.5) for u in heard])
+    return f"{flagged:.1%} of {len(heard)} clips of calm reading have a level of 0.5 or more"
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path, help="CREMA-D, with AudioWAV/ and VideoDemographics.csv")
+    parser.add_argument("manifest", type=Path, help="of acted sentences, with `sex`, as `stentor import crema` writes")
     parser.add_argument("--model", default="en")
+    parser.add_argument("--crowd", type=Path, help="a manifest whose speakers are also enrolled, for a large roster")
+    parser.add_argument("--reading", type=Path, help="LibriSpeech, to measure calm reading too")
     args = parser.parse_args()
-    table = (args.folder / "VideoDemographics.csv").read_text(encoding="utf-8").splitlines()
-    sexes = {row["ActorID"]: row["Sex"] for row in csv.DictReader(table)}
-    recordings = [r for r in crema(args.folder) if Clip("crema", r.speaker).held_out]
-    recognizer = Recognizer(load(args.model), trace=True)
+    model, rows = load(args.model), select(args.manifest, "test", STYLES)
+    if args.reading:
+        print(reading(model, args.reading))
+    crowd = voiceprints(model, read_manifest(args.crowd)) if args.crowd else {}
     figures: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
-    for measure in (styles, speakers, delays):
-        for name, speaker, value in measure(recognizer, recordings):
-            for group in ("All", sexes[speaker]):
-                figures[name][group].append(value)
-    print(f"{'':48}{'all':>8}{'female':>8}{'male':>8}{'count':>8}")
+    for name, row, value in chain(styles(model, rows), speakers(model, rows, crowd), delays(model, rows)):
+        for group in ("all", row.others["sex"]):
+            figures[name][group].append(value)
+    print(f"{'':60}{'all':>8}{'female':>8}{'male':>8}{'count':>8}")
     for name, groups in sorted(figures.items()):
-        columns = [groups[group] for group in ("All", "Female", "Male")]
+        columns = [groups[group] for group in ("all", "female", "male")]
         cells = (f"{np.median(c):8.2f}" if name.startswith("seconds") else f"{np.mean(c):8.1%}" for c in columns)
-        print(f"{name:48}{''.join(cells)}{len(columns[0]):8}")
+        print(f"{name:60}{''.join(cells)}{len(columns[0]):8}")
 
 
 if __name__ == "__main__":

@@ -1,174 +1,137 @@
-"""Training rows for the voice tower, drawn and augmented on the training device, and the loss on their styles."""
+"""Training rows for the style and speaker towers, drawn and augmented on the training device."""
 
 import math
-from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 from stentor.models.recipe.augment import Surroundings, chance, colour, from_db, mask, uniform
 from stentor.models.recipe.network import FRAMES_PER_STEP, HOP, WINDOW, to_steps
-from stentor.models.recipe.pack import RATE, Clip
+from stentor.models.recipe.pack import RATE, Clip, Samples
 from stentor.models.recipe.speaker_changes import LONG_WINDOW, SpeakerChanges, effort
-from stentor.models.recipe.voice_corpora import ACTED, CALM, NOISES, STRESSED, STYLES, UNNAMED
+from stentor.models.recipe.voice_catalogue import WARPS, Catalogue, Draw
+from stentor.models.recipe.voice_corpora import NOISES
 
-STEPS, DELAY = 88, 5
+STEPS, DELAY = 64, 5
 FRAMES = STEPS * FRAMES_PER_STEP
-WARPS = (-0.16, -0.08, 0.0, 0.0, 0.08, 0.16)  # log frequency ratios; each distinct one makes a new speaker
 JAWS = (0.0, 0.07, 0.14)  # how far strain may raise the first formant, as a log ratio
 QUIET_FRAMES = 12  # a clip's quietest frames stand for its background
 SHORTEST_CHUNK = 22  # frames, in a scrambled row
-TEACHER_HOP = 320  # samples between the frames of wav2vec 2.0
 STRIDE = 8  # windows start on multiples of 16 bytes, which a GPU reads fastest
-ABSENT_STYLE = 0.15  # the prior of a style that a corpus lacks, against 1 for each that it has
-CALM_MIX = (0.5, 0.05, 0.06, 0.11, 0.18, 0.1)  # what calm speech should average, about as acted neutral does
-CALM_CEILING = 0.35  # the level that a calm clip may reach for free
+POOL_BATCHES = 64
 
 
-class Draw(NamedTuple):
-    """Clips for one batch. Each field has one value a clip."""
+@dataclass(frozen=True, kw_only=True)
+class Mixture:
+    """What a batch holds. The counts are of the new rows in each batch, and their sum must be a multiple of 8."""
 
-    start: Tensor
-    length: Tensor
-    style: Tensor  # -1 where it is none of the six
-    speaker: Tensor  # -1 where unknown
-    log_prior: Tensor  # [clips, styles], of the clip's corpus
-
-
-class Catalogue(nn.Module):
-    """Draws clips so that each corpus has its share, and within a corpus each style counts the same."""
-
-    table: Tensor
-    log_priors: Tensor
-    odds: Tensor
-
-    def __init__(self, clips: Sequence[Clip]) -> None:
-        super().__init__()
-        clips = [clip for clip in clips if clip.corpus in ACTED | CALM]
-        names = sorted({(clip.corpus, clip.speaker) for clip in clips if clip.corpus != UNNAMED})
-        speakers, styles = {name: n for n, name in enumerate(names)}, {name: n for n, name in enumerate(STYLES)}
-        self.speakers = len(speakers)
-        kinds = [(clip.corpus, styles.get(clip.style, -1)) for clip in clips]
-        heard: Counter[tuple[str, str]] = Counter()
-        for clip in clips:
-            heard[clip.corpus, clip.speaker] += clip.length
-        # A calm speaker counts for the root of their speech, so that the talkative do not crowd out the rest.
-        weights = [1 if c.corpus in ACTED else c.length / heard[c.corpus, c.speaker] ** 0.5 for c in clips]
-        sizes: dict[tuple[str, int], float] = defaultdict(float)
-        for kind, weight in zip(kinds, weights, strict=True):
-            sizes[kind] += weight
-        kinds_in = Counter(corpus for corpus, _ in sizes)
-
-        def odds(shares: Mapping[str, float]) -> list[float]:
-            return [shares.get(k[0], 0) * w / sizes[k] / kinds_in[k[0]] for k, w in zip(kinds, weights, strict=True)]
-
-        table = [(c.start, c.length, styles.get(c.style, -1), speakers.get((c.corpus, c.speaker), -1)) for c in clips]
-        priors = [[1 if (c.corpus, style) in sizes else ABSENT_STYLE for style in styles.values()] for c in clips]
-        self.register_buffer("table", torch.tensor(table))
-        self.register_buffer("log_priors", torch.tensor(priors).float().log().log_softmax(1))
-        self.register_buffer("odds", torch.tensor([odds(ACTED), odds(CALM)]))
-
-    def forward(self, *counts: int) -> Draw:
-        """So many acted clips, then so many calm ones, and so on by turns."""
-        chosen = torch.cat([self.odds[turn % 2].multinomial(count, True) for turn, count in enumerate(counts)])
-        start, length, style, speaker = self.table[chosen].T
-        return Draw(start, length, style, speaker, self.log_priors[chosen])
-
-
-def acted_loss(logits: Tensor, draw: Draw, smoothing: float = 0.1) -> Tensor:
-    """Cross-entropy of the first rows' [rows, any, styles] logits: [rows, any].
-
-    Each corpus's prior is added first, so that recognising the studio earns the network next to nothing.
-    """
-    style, log_prior = draw.style[: len(logits), None], draw.log_prior[: len(logits), None]
-    truth = functional.one_hot(style.clamp(min=0), len(STYLES)).float().lerp(log_prior.exp(), smoothing)
-    return -(truth * (logits + log_prior).log_softmax(-1)).sum(-1) * (style >= 0)
-
-
-def strain_loss(logits: Tensor, raised: Tensor) -> Tensor:
-    """Calm speech at a much higher pitch must sound aroused, so that stress occurs in every kind of recording."""
-    logs = logits.log_softmax(-1)
-    aroused = torch.stack([logs[:, STYLES.index(style)] for style in (*STRESSED, "happy")]).logsumexp(0)
-    high = (math.log(0.8) - aroused).relu() * (raised > 0.4)
-    return (high + (aroused - math.log(0.4)).relu() * (raised < 0.05)).mean()
-
-
-def calm_loss(logits: Tensor) -> Tensor:
-    """Holds calm speech's mean probabilities, and caps each clip's level.
-
-    Labelling it all neutral instead would reward calling any unfamiliar microphone calm.
-    """
-    probabilities = logits.softmax(-1)
-    drift = sum(share * (share / mean).log() for share, mean in zip(CALM_MIX, probabilities.mean(0), strict=True))
-    level = torch.stack([probabilities[:, STYLES.index(style)] for style in STRESSED]).sum(0)
-    return drift + ((1 - CALM_CEILING) / (1.001 - level)).log().relu().mean()
+    acted: int
+    calm: int
+    strained_acted: int  # with another pitch and effort: synthetic stress
+    strained_calm: int
+    hearings: int = 3  # of each row, on average, each time through another microphone
+    colour_db: float
+    noisy: float  # the share of rows that get a room and noise
+    scrambled: float  # the share that is cut up and shuffled
 
 
 class Batch(NamedTuple):
-    steps: Tensor  # [rows, STEPS, 195]
-    shares: Tensor  # [rows, STEPS - DELAY]: each step's weight in the mean over the row's speech
-    places: Tensor  # [rows, STEPS - DELAY]: where in the packed audio each step was read
-    voices: Tensor  # [rows]: speaker and warp as one class, negative where unknown
-    raised: Tensor  # [strained rows]: the log ratio by which the pitch was raised
+    """Each field has one value a row."""
+
+    sound: Tensor  # mel energies [FRAMES, 64], or once heard the tower's input [STEPS, 195]
+    shares: Tensor  # [STEPS - DELAY]: each step's weight in the mean over the row's speech
+    places: Tensor  # [STEPS - DELAY]: where in the packed audio each step was read
+    voice: Tensor  # speaker and warp as one class, negative where unknown
+    style: Tensor  # -1 where it is none of the six
+    log_prior: Tensor  # [styles]
+    calm: Tensor  # whether the clip is of a calm corpus
+    raised: Tensor  # the log ratio by which strain raised the pitch, and NaN without strain
+
+    @property
+    def acted(self) -> Tensor:
+        """Which rows are in one of the styles, as acted."""
+        return self.raised.isnan() & (self.style >= 0)
+
+    def mean(self, outputs: Tensor) -> Tensor:
+        """[rows, STEPS - DELAY, any] -> [rows, any], over the speech."""
+        return (self.shares[:, None] @ outputs)[:, 0]
 
 
 class Rows(nn.Module):
-    """Turns drawn clips into the tower's input."""
+    """Making a row costs more than learning from it, so rows wait in a pool and are heard several times."""
 
     audio: Tensor
     banks: Tensor
-    warp_classes: Tensor
 
-    def __init__(self, clips: Sequence[Clip], audio: Tensor, colour_db: float, scrambled: float) -> None:
+    def __init__(self, clips: Sequence[Clip], samples: Samples, mixture: Mixture) -> None:
         super().__init__()
-        self.scrambled, self.changes = scrambled, SpeakerChanges()
-        self.studio = Studio([audio[c.start : c.start + c.length] for c in clips if c.corpus in NOISES], colour_db)
+        self.mixture, self.catalogue, self.changes = mixture, Catalogue(clips), SpeakerChanges()
+        self.register_buffer("audio", torch.from_numpy(samples))
+        self.around = Surroundings([self.audio[c.start : c.start + c.length] for c in clips if c.corpus in NOISES])
         banks = [_warped_bank(self.changes.front.weights, warp, jaw) for jaw in JAWS for warp in WARPS]
-        self.register_buffer("audio", audio)
-        self.register_buffer("banks", torch.stack(banks).view(len(JAWS), len(WARPS), *banks[0].shape))
-        self.register_buffer("warp_classes", torch.tensor([WARPS.index(warp) for warp in WARPS]))
+        self.register_buffer("banks", torch.stack(banks).view(len(JAWS), -1, *banks[0].shape))
+        self._pool: Batch | None = None
+        self._made = 0
 
-    def forward(self, draw: Draw, strained: int) -> Batch:
-        """The last `strained` rows get another pitch and effort: synthetic stress, under which a voice must hold."""
-        places, inside, before = _timeline(draw, self.scrambled)
+    @torch.no_grad()
+    def forward(self) -> Batch:
+        new = self._recorded()
+        count = len(new.sound)
+        if self._pool is None:
+            self._pool = Batch(*(torch.cat([field] * POOL_BATCHES) for field in new))
+        for pooled, field in zip(self._pool, new, strict=True):
+            pooled.chunk(POOL_BATCHES)[self._made % POOL_BATCHES].copy_(field)
+        self._made += 1
+        # Each place in a batch keeps its kind of row, so that every batch has the mixture's proportions.
+        origins = torch.randint(min(self._made, POOL_BATCHES), (self.mixture.hearings, count))
+        origins[0] = (self._made - 1) % POOL_BATCHES
+        batch = Batch(*(field[(origins * count + torch.arange(count)).flatten()] for field in self._pool))
+        steps = to_steps(self.around.line(colour(batch.sound, self.mixture.colour_db)))
+        return batch._replace(sound=steps.where(chance(steps, 0.4), mask(steps)))
+
+    def _recorded(self) -> Batch:
+        mixture = self.mixture
+        draw = self.catalogue(mixture.acted, mixture.calm, mixture.strained_acted, mixture.strained_calm)
+        places, inside, before = _timeline(draw, mixture.scrambled)
         power = self.changes.front.power(self._windows(places, WINDOW))
-        raised = uniform(power[-strained:], -0.2, 0.7)
-        windows = self._windows(places[-strained:], LONG_WINDOW)
-        power[-strained:] = self.changes.repitch(windows, power[-strained:], raised.exp())
-        warp, jaw = (torch.randint(len(choices), (len(power),), device=power.device) for choices in (WARPS, JAWS))
-        jaw[:-strained] = 0
-        mel = power @ self.banks[jaw, warp]
-        mel[-strained:] = effort(mel[-strained:])
-        steps, shares = self.studio(mel, inside, before)
-        places = places[:, 1::FRAMES_PER_STEP][:, :-DELAY].clamp(0, len(self.audio) - 1)
-        return Batch(steps, shares, places, draw.speaker * len(WARPS) + self.warp_classes[warp], raised.flatten())
-
-    def _windows(self, centres: Tensor, length: int) -> Tensor:
-        windows = self.audio.unfold(0, length, STRIDE)
-        return windows[((centres - length // 2) // STRIDE).clamp(0, len(windows) - 1)].float()
-
-
-class Studio(nn.Module):
-    """Every corpus goes through the same rooms, noises and lines."""
-
-    def __init__(self, noises: Sequence[Tensor], colour_db: float) -> None:
-        super().__init__()
-        self.around, self.colour_db = Surroundings(noises), colour_db
-
-    def forward(self, mel: Tensor, inside: Tensor, before: Tensor) -> tuple[Tensor, Tensor]:
-        """A batch's steps and shares."""
+        jaw = torch.randint_like(draw.voice, len(JAWS))
+        natural, raised = mixture.acted + mixture.calm, uniform(power, -0.2, 0.7)
+        jaw[:natural], raised[:natural] = 0, math.nan
+        if natural < len(power):
+            windows = self._windows(places[natural:], LONG_WINDOW)
+            power[natural:] = self.changes.repitch(windows, power[natural:], raised[natural:].exp())
+        mel = power @ self.banks[jaw, draw.warp]
+        if natural < len(power):
+            mel[natural:] = effort(mel[natural:])
         speech = (_speech(mel, inside) * ~before[:, ::FRAMES_PER_STEP])[:, :-DELAY]
+        return Batch(
+            self._surrounded(mel, inside, before),
+            speech / speech.sum(1, keepdim=True).clamp(min=1),
+            places[:, 1::FRAMES_PER_STEP][:, :-DELAY].clamp(0, len(self.audio) - 1),
+            draw.voice,
+            draw.style,
+            draw.log_prior,
+            draw.calm,
+            raised.flatten(),
+        )
+
+    def _surrounded(self, mel: Tensor, inside: Tensor, before: Tensor) -> Tensor:
+        """Every corpus goes through the same rooms and noises."""
         voice = mel * inside[..., None]
         mel = mel.where(inside[..., None], _background(mel, inside) * chance(mel, 0.7))
         # Another voice may come just before, so that the tower learns to let go of the past.
         mel = mel + voice.roll((1, -FRAMES // 3), (0, 1)) * from_db(uniform(mel, -12, 8)) * before[..., None]
-        mel = mel.where(chance(mel, 0.25), self.around.noise(self.around.room(mel), lowest_snr=9))
-        steps = to_steps(self.around.line(colour(mel, self.colour_db)))
-        return steps.where(chance(mel, 0.4), mask(steps)), speech / speech.sum(1, keepdim=True).clamp(min=1)
+        noisy = torch.randperm(len(mel))[: 8 * math.ceil(self.mixture.noisy * len(mel) / 8)]
+        mel[noisy] = self.around.noise(self.around.room(mel[noisy]), lowest_snr=9)
+        return mel
+
+    def _windows(self, centres: Tensor, length: int) -> Tensor:
+        windows = self.audio.unfold(0, length, STRIDE)
+        return windows[((centres - length // 2) // STRIDE).clamp(0, len(windows) - 1)].float()
 
 
 def _timeline(draw: Draw, scrambled: float) -> tuple[Tensor, Tensor, Tensor]:
@@ -182,13 +145,13 @@ def _timeline(draw: Draw, scrambled: float) -> tuple[Tensor, Tensor, Tensor]:
 
     frame, length = torch.arange(FRAMES, device=draw.start.device), draw.length[:, None]
     follows = between(0, 1) < 0.15
-    first = torch.where(follows, between(30, 90), between(-10, 35).relu())
+    first = torch.where(follows, between(30, 70), between(-15, 25).relu())
     hop = HOP * between(-0.14, 0.14).exp()
-    wanted = torch.where(between(0, 1) < 0.25, between(0.6, 2) * RATE, length)
+    wanted = torch.where(between(0, 1) < 0.2, between(0.6, 1.8) * RATE, length)
     kept = wanted.minimum(length).minimum((FRAMES - DELAY * FRAMES_PER_STEP - first) * hop)
     offset = (frame - first) * hop
     chunks = (frame / between(SHORTEST_CHUNK, 60)).long()
-    jumps = torch.rand(len(length), FRAMES // SHORTEST_CHUNK, device=frame.device).gather(1, chunks) * length
+    jumps = torch.rand(len(length), FRAMES // SHORTEST_CHUNK + 1, device=frame.device).gather(1, chunks) * length
     shuffled = 0.1 * length + (jumps + between(-1, 2).sign() * offset) % (0.8 * length)
     places = torch.where(
         between(0, 1) < scrambled, shuffled, between(0, 1) * (length - kept) + offset.relu().minimum(kept - 1)

@@ -26,7 +26,7 @@ def speaker_model(weights=b"weights", **changes):
         "whitening": np.eye(WIDTH, dtype=np.float32),
         "timbre_whitening": np.eye(TIMBRE, dtype=np.float32),
         "cohort": np.zeros((0, WIDTH + TIMBRE), np.float32),
-        "calibration": np.array([[10, 0, -1, -1, 0, 0, 0], [-6, 0, 0, 0, -10, -10, -3]], np.float32),
+        "calibration": np.array([[10, 0, -1, -1, 0, 0, 0, 0], [-6, 0, 0, 0, -10, -10, 0, 0]], np.float32),
         "stranger_odds": np.ones(1, np.float32),
         "usual_calm": np.array([15, 0], np.float32),
     }
@@ -94,11 +94,14 @@ def test_a_likeness_counts_for_less_in_a_common_voice():
     assert common < rare - 10
 
 
-def test_a_likeness_counts_for_less_between_two_telephone_lines():
-    model, line = speaker_model(timbre_whitening=np.zeros((TIMBRE, TIMBRE), np.float32)), -8 * (np.arange(TIMBRE) > 50)
-    panel = model.panel([model.voiceprint([frames(VOICES[0], timbre=timbre)]) for timbre in (0, line)])
-    wide, narrow = (panel.judge(frames(VOICES[0], timbre=timbre)[0, VOICE:], 2)[0] for timbre in (0, line))
-    assert narrow - wide == pytest.approx([0, -3], abs=1e-3)
+@pytest.mark.parametrize(("marred", "cost"), [(np.where(np.arange(TIMBRE) > 50, -16, -9), 3), (-6, 2)])
+def test_a_likeness_counts_for_less_when_both_sides_are_narrow_or_noisy(marred, cost):
+    calibration = np.zeros((2, 8), np.float32)
+    calibration[1, -2:] = -3, -2
+    model = speaker_model(calibration=calibration)
+    panel = model.panel([model.voiceprint([frames(VOICES[0], timbre=timbre)]) for timbre in (-9, marred)])
+    scores = [panel.judge(frames(VOICES[0], timbre=timbre)[0, VOICE:], 2)[0] for timbre in (-9, marred)]
+    assert np.array(scores) == pytest.approx(np.array([[0, 0], [0, -cost]]))
 
 
 def test_a_calm_enrolment_is_its_speakers_baseline():

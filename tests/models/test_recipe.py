@@ -51,6 +51,18 @@ def test_the_engine_runs_an_exported_tower_to_within_its_rounding(tmp_path):
     np.testing.assert_allclose(outputs, tower(steps[None])[0].detach(), atol=0.05)
 
 
+@pytest.mark.parametrize("shape", SHAPES)
+def test_a_block_in_bfloat16_has_the_outputs_and_gradients_of_one_in_floats(shape):
+    block, x, slopes = network.Block(64, shape, 0), torch.randn(3, 20, 64).bfloat16(), torch.randn(3, 20, 64)
+    results = []
+    for fused, inputs in ((True, x.clone().requires_grad_()), (False, x.float().requires_grad_())):
+        with torch.autocast("cpu", torch.bfloat16, enabled=fused):
+            outputs = block(inputs).float()
+        results.append((outputs, *torch.autograd.grad((outputs * slopes).sum(), (inputs, block.taps))))
+    for ours, exact in zip(*results, strict=True):
+        assert (ours - exact).norm() < 0.08 * exact.norm()
+
+
 def test_repitching_moves_the_harmonics_and_keeps_the_formant():
     changes = speaker_changes.SpeakerChanges()
     windows = vowel(125, 1500).unfold(-1, speaker_changes.LONG_WINDOW, 160)

@@ -12,7 +12,7 @@ from stentor.engine.speakers import Roster
 from stentor.models import Row, load, save
 from stentor.models.adapt import adapt
 
-SPEAKERS = ("1006", "1010", "1019", "1032", "1045", "1050")
+SPEAKERS = ("1005", "1009", "1016", "1026", "1027", "1030")
 SENTENCES = ("TIE", "IOM", "IWW", "TAI", "MTI", "IWL", "DFA", "ITH", "TSI", "WSI")
 
 

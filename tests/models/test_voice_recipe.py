@@ -1,17 +1,25 @@
-"""From corpus folders to a voice tower and its back end."""
+"""From corpus folders to the style and speaker towers and their back end."""
 
 import numpy as np
 import pytest
 
 torch = pytest.importorskip("torch", reason="needs the recipe extra")
 
+from safetensors.numpy import load_file  # noqa: E402
+
+from stentor.engine import network  # noqa: E402
+from stentor.engine.towers import TIMBRE, VOICE, Towers  # noqa: E402
 from stentor.engine.voiceprints import unit  # noqa: E402
-from stentor.models.recipe import voice_calibrate, voice_corpora, voice_rows, voice_train, voice_tune  # noqa: E402
+from stentor.models.recipe import speaker_fit, style_probe, train_speakers, train_styles, voice_calibrate, voice_corpora  # noqa: E402
+from stentor.models.recipe.conditions import CONDITIONS, clean, moved  # noqa: E402
 from stentor.models.recipe.network import BlockShape, Tower, export_tower, load_tower  # noqa: E402
 from stentor.models.recipe.pack import RATE, Clip  # noqa: E402
+from stentor.models.recipe.speaker_trials import Pooled  # noqa: E402
+from stentor.models.recipe.voice_rows import DELAY, Rows  # noqa: E402
 
 KINDS = [("crema", "1001", "neutral"), ("crema", "1001", "angry"), ("mesd", "F", "sad"), ("an4", "mblw", "")]
 CLIPS = [Clip(*kind, start=n * RATE, length=RATE) for n, kind in enumerate([*KINDS, ("esc10", "rain", "")])]
+FEW_ROWS = {"acted": 4, "calm": 2, "strained_acted": 1, "strained_calm": 1}
 AUDIO = np.random.default_rng(0).integers(-9000, 9000, len(CLIPS) * RATE, np.int16)
 
 
@@ -40,57 +48,109 @@ def test_validation_speakers_and_named_parts_are_left_out():
     seen, unseen = voice_corpora.training_clips([*CLIPS, Clip("crema", "1006", "sad")], ["mesd", "angry", ""])
     assert [(clip.corpus, clip.style) for clip in seen] == [("crema", "neutral"), ("an4", ""), ("esc10", "")]
     assert len(unseen) == 3
+    assert voice_corpora.training_clips([Clip("crema", "1006")], whole=["crema"])[0]
 
 
-def test_rows_pool_only_over_their_own_clip():
+def test_pooled_rows_keep_their_own_labels_and_only_their_own_clip():
     torch.manual_seed(0)
-    draw = voice_rows.Catalogue(CLIPS)(12, 4)
-    batch = voice_rows.Rows(CLIPS, torch.from_numpy(AUDIO), 6, scrambled=0.5)(draw, strained=2)
-    offsets = (batch.places - draw.start[:, None])[batch.shares > 0]
-    assert offsets.min() >= 0
-    assert offsets.max() < RATE
-    assert batch.shares.sum(1).tolist() == pytest.approx([1] * 16)
-    assert batch.steps.isfinite().all()
-    assert (draw.style >= 0).tolist() == [True] * 12 + [False] * 4
-    assert torch.equal(batch.voices < 0, draw.style == voice_corpora.STYLES.index("sad"))
+    rows = Rows(CLIPS, AUDIO, train_styles.Settings(**FEW_ROWS))
+    for batch in (rows() for _ in range(5)):
+        assert batch.sound.isfinite().all()
+        assert batch.shares.sum(1).tolist() == pytest.approx([1] * 24)
+        assert batch.calm.tolist() == [False, False, False, False, True, True, False, True] * 3
+        for places, shares, style, voice in zip(batch.places, batch.shares, batch.style, batch.voice, strict=True):
+            (number,) = set((places[shares > 0] // RATE).tolist())
+            assert CLIPS[number].style == (*voice_corpora.STYLES, "")[style]
+            assert (voice < 0) == (CLIPS[number].corpus == "mesd")
 
 
-def test_training_learns_from_a_teacher_and_resumes(tmp_path):
-    torch.save(torch.zeros(len(AUDIO) // voice_rows.TEACHER_HOP, 10), tmp_path / "targets")
-    rows = {"acted": 4, "calm": 2, "strained_acted": 1, "strained_calm": 1}
-    settings = voice_train.Settings(seconds=0.51, teacher=str(tmp_path / "targets"), **rows)
-    voice_train.train(CLIPS, AUDIO, tmp_path, settings)
-    tower = load_tower(tmp_path / "voice.safetensors")
-    assert tower.delay == voice_rows.DELAY
-    assert tower(torch.zeros(1, 9, 195)).isfinite().all()
-    saved = (tmp_path / "voice.checkpoint").read_bytes()
-    voice_train.train(CLIPS, AUDIO, tmp_path, settings)
-    assert (tmp_path / "voice.checkpoint").read_bytes() == saved
+def test_the_speaker_loss_falls_as_centres_find_their_voices():
+    torch.manual_seed(0)
+    student, voices = train_speakers.Student(Tower(64, [], 1), 10), torch.arange(-1, 10)
+    truth = torch.randn(11, train_speakers.VOICEPRINT)
+    losses = [student.loss(truth + torch.randn_like(truth), voices, 0.2, 0.06) for _ in range(20)]
+    assert losses[0] == 0  # no centre is known yet
+    assert 0 < losses[-1] < 0.1
+    assert student.loss(truth.roll(1, 0), voices, 0.2, 0.06) > 10
 
 
-def test_tuning_moves_a_tower_a_little(tmp_path, monkeypatch):
-    monkeypatch.setattr(voice_tune, "CENTRE_BATCHES", 1)
-    start = Tower(64, [BlockShape(7, 64, voice_rows.DELAY)], 14)
+def test_trained_towers_run_in_the_engine_as_in_torch_and_training_resumes(tmp_path):
+    words = Tower(64, [BlockShape(3, 64, int(n % 2 == 1)) for n in range(10)], VOICE)
+    export_tower(words, tmp_path / "words.safetensors")
+    torch.save(torch.ones(len(AUDIO) // train_styles.TEACHER_HOP, train_styles.FEATURES), tmp_path / "targets")
+    settings = train_styles.Settings(seconds=1.01, teacher=str(tmp_path / "targets"), **FEW_ROWS)
+    train_styles.train(CLIPS, AUDIO, tmp_path, settings)
+    style_probe.add_probe(CLIPS, AUDIO, tmp_path, style_probe.Settings(batches=2, **FEW_ROWS))
+    train_speakers.train(CLIPS, AUDIO, tmp_path, train_speakers.Settings(seconds=1.01, **FEW_ROWS))
+
+    paths = [tmp_path / f"{name}.safetensors" for name in ("words", "style", "speaker")]
+    spectrum = torch.rand(120, 65) * -16
+    frames = Towers(*(network.Tower(load_file(path)) for path in paths)).frames(spectrum.numpy())[:-DELAY]
+    steps = spectrum.view(1, 40, 195)
+    with torch.no_grad():
+        shown, probe = words.shown(steps, train_styles.DEPTHS), torch.tensor(load_file(paths[1])["probe"])
+        styles = load_tower(paths[1])(shown) + shown[..., 195:] @ probe[:, :-1].T + probe[:, -1]
+        outputs = words(steps), styles, load_tower(paths[2])(steps)
+    assert probe.any()
+    np.testing.assert_allclose(frames[:, :-TIMBRE], torch.cat(outputs, -1)[0, DELAY:], atol=0.1)
+    np.testing.assert_array_equal(frames[:, -TIMBRE:], spectrum[1 : -3 * DELAY : 3, :TIMBRE])
+
+    saved = (tmp_path / "style.checkpoint").read_bytes()
+    train_styles.train(CLIPS, AUDIO, tmp_path, settings)
+    assert (tmp_path / "style.checkpoint").read_bytes() == saved
+
+
+def test_a_run_from_another_tower_keeps_a_share_of_it(tmp_path):
+    start = Tower(train_speakers.WIDTH, train_speakers.SHAPES, train_speakers.VOICEPRINT)
+    torch.nn.init.constant_(start.head.bias, 7)
     export_tower(start, tmp_path / "start")
-    voice_tune.tune(CLIPS, AUDIO, tmp_path / "start", tmp_path / "start", tmp_path, seconds=1e-3)
-    assert 0 < (load_tower(tmp_path / "voice.safetensors").head.weight - start.head.weight).abs().max() < 0.01
+    moves = []
+    for kept in (0, 0.75):  # the second run resumes from the first one's end
+        settings = train_speakers.Settings(seconds=1.01, start=str(tmp_path / "start"), kept=kept, **FEW_ROWS)
+        train_speakers.train(CLIPS, AUDIO, tmp_path, settings)
+        tower = load_tower(tmp_path / "speaker.safetensors")
+        moves.append((tower.input.weight - start.input.weight).norm().item())
+    assert tower.head.bias.min() > 6.9
+    assert moves[0] == pytest.approx(4 * moves[1], rel=0.1)
+    assert moves[0] > 0
+
+
+def test_the_teachers_features_lie_where_their_clip_does():
+    teacher = pytest.importorskip("stentor.models.recipe.voice_teacher", reason="needs the recipe extra")
+    table = teacher.targets(lambda clip: torch.randn(50, 140), [CLIPS[n] for n in (3, 0, 1, 4)], len(AUDIO))
+    assert table[:-1].view(5, 50, -1).any(2).float().mean(1).tolist() == [1, 1, 0, 1, 1]
+
+
+@pytest.mark.parametrize("condition", CONDITIONS[1:])
+def test_a_condition_changes_the_sound_and_keeps_its_timing(condition):
+    time = np.arange(RATE) / RATE
+    burst = (np.sin(2 * np.pi * 700 * time) * np.exp(-(((time - 0.5) / 0.02) ** 2))).astype(np.float32)
+    heard = condition(burst, "ada")
+    assert len(heard) == RATE
+    assert time[np.abs(heard).argmax()] == pytest.approx(0.5, abs=0.03)
+    assert not np.allclose(heard, burst, atol=1e-3)
+    assert np.array_equal(heard, condition(burst, "bob")) == (condition is not moved)
 
 
 def test_spare_outputs_show_what_the_head_does_not():
     rng = np.random.default_rng(0)
-    states = rng.normal(size=(2000, 256)) * np.linspace(0.2, 2, 256) + 1
-    tower = {"head.weight": rng.normal(size=(134, 256)), "head.bias": np.zeros(134)}
-    wide = voice_calibrate.widened(tower, states)
-    spread = np.cov((states @ wide["head.weight"].T).T)
-    assert spread[134:] == pytest.approx(np.eye(voice_calibrate.OUTPUTS)[134:], abs=1e-3)
+    states = rng.normal(size=(2000, 192)) * np.linspace(0.2, 2, 192) + 1
+    tower = {"head.weight": rng.normal(size=(6, 192)), "head.bias": np.zeros(6)}
+    spread = np.cov((states @ voice_calibrate.widened(tower, states)["head.weight"].T).T)
+    assert spread[6:, :6] == pytest.approx(0, abs=1e-3)
+    assert np.diag(spread)[6:].min() > 0.5
 
 
-def test_offsets_find_where_a_style_moves_every_voice():
+def test_offsets_find_where_a_style_moves_every_voice_and_its_timbre():
     rng = np.random.default_rng(0)
-    anger, pooled = unit(rng.normal(size=32)), []
+    anger, tilt, pooled = unit(rng.normal(size=32)), np.linspace(-1, 1, TIMBRE), []
     for speaker, voice in enumerate(unit(rng.normal(size=(40, 32)))):
+        own = np.append(voice, rng.normal(size=TIMBRE))
         for style in list(range(6)) * 3:
-            mean = np.append(20 * np.eye(6)[style], voice + 0.3 * anger * (style == 1) + rng.normal(0, 0.02, 32))
-            pooled.append(voice_calibrate.Pooled(Clip("crema", str(speaker)), mean, 1, mean, 1))
-    offsets = voice_calibrate.fit_directions(pooled, 32, compensate=True)["offsets"]
-    assert unit(offsets[1] - offsets[0]) @ anger > 0.95
+            sound = own + np.append(0.3 * anger, tilt) * (style == 1) + rng.normal(0, 0.02, len(own))
+            mean = np.append(20 * np.eye(6)[style], sound)
+            pooled.append(Pooled(Clip("crema", str(speaker), "any"), clean, mean, 1, mean, 1))
+    offsets = speaker_fit.fit_directions(pooled, 6, compensate=True)["offsets"]
+    shift = offsets[1] - offsets[0] + 20 * (offsets[7] - offsets[6])
+    assert unit(shift[:32]) @ anger > 0.95
+    assert unit(shift[32:]) @ unit(tilt) > 0.99
