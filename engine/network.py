@@ -126,8 +126,9 @@ def _forward(
     count, widest = len(steps), 0
     for layer in layers:
         widest = max(widest, layer["inputs"], layer["outputs"])
+    widest += -widest % TILE_COLUMNS  # so that every row lies on cache lines as the first does
     rows = -(-count // TILE_ROWS) * TILE_ROWS
-    x, work = np.empty((rows, widest), np.float32), np.zeros((rows, widest), np.float32)
+    x, work = np.empty((rows, taps.shape[1]), np.float32), np.zeros((rows, widest), np.float32)
     levels, ranges = np.zeros((rows, widest), np.uint8), np.zeros((rows, 2), np.float32)
     scratch = (levels, ranges, np.empty((TILE_ROWS, TILE_COLUMNS), np.int32))
     width, inputs, showing = taps.shape[1], steps.shape[1], 0
@@ -135,7 +136,9 @@ def _forward(
 
     for t in range(count):
         for i in range(inputs):
-            work[t, i], shown[t, i] = steps[t, i] * np.float32(0.25) + np.float32(2), steps[t, i]
+            work[t, i] = steps[t, i] * np.float32(0.25) + np.float32(2)
+        for i in range(inputs):
+            shown[t, i] = steps[t, i]
     _linear(work, count, layers[0], weights, columns, scratch, x, -_HUGE, False)
     for number, block in enumerate(blocks):
         for t in range(count):
@@ -179,11 +182,11 @@ def _convolve(x: Floats, step: int, block: np.void, taps: Floats, memory: Floats
 
 @inner_kernel
 def _add_probe(probe: Floats, step: Floats, out: Floats) -> None:
-    for output, weights in enumerate(probe):
-        total = weights[-1]
+    for output in range(len(probe)):  # iterating over the rows themselves would keep the sum from being vectorised
+        weights, total = probe[output], np.float32(0)
         for i in range(len(step)):
             total += weights[i] * step[i]
-        out[output] += total
+        out[output] += total + weights[-1]
 
 
 @inner_kernel

@@ -132,10 +132,10 @@ class Stream:
         spectrum = self._spectrum.push(samples)
         self._spectrum_rows += len(spectrum)
         if self._spectra is not None:
-            self._spectra.append(spectrum)
+            self._spectra.append(spectrum, self._search.origin * round(self._model.frame_step / FRAME_STEP))
         scores, frames = self._scorer.push(samples, spectrum)
         if len(scores):
-            self._frames.append(frames)
+            self._frames.append(frames, self._search.origin)
             self._decode(scores, events)
 
     def _decode(self, scores: Floats, events: list[Event], finish: bool = False) -> None:

@@ -28,7 +28,8 @@ def unit_scores(
     """
     scores = np.empty((len(frames), UNITS, len(bias)), np.float32)
     sounds, styles = np.empty(UNITS, np.float32), np.empty(len(bias), np.float32)
-    for t, frame in enumerate(frames):
+    for t in range(len(frames)):  # iterating over the rows themselves would keep the loops from being vectorised
+        frame = frames[t]
         blank, phone = frame[0] - blank_penalty, frame[1:SOUNDS].max()
         best, speech = max(blank, phone), min(max(frame[SPEECH] * SPEECH_WEIGHT, -SPEECH_LIMIT), SPEECH_LIMIT)
         spoken = min(speech, 0) - best
