@@ -30,12 +30,12 @@ def parse_settings(parser: argparse.ArgumentParser, settings: Any) -> tuple[Path
     for field in fields(settings):
         parser.add_argument(f"--{field.name.replace('_', '-')}", type=type(field.default), default=field.default)
     args = vars(parser.parse_args())
+    torch.set_flush_denormal(True)  # it speeds a CPU, but affects the whole process, so only a command sets it
     return args.pop("packs"), args.pop("out"), settings(**args)
 
 
 def best_device() -> torch.device:
     torch.manual_seed(0)
-    torch.set_flush_denormal(True)
     torch.set_float32_matmul_precision("high")
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
 

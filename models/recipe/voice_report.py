@@ -85,6 +85,7 @@ def speakers(model: Model, rows: Sequence[Row], crowd: Mapping[str, Floats]) -> 
                     )
                 yield f"known speakers named, of {len(large.names)}", row, bool(crowded and crowded["name"] == own)
                 yield f"known speakers named, of {CANDIDATES}", row, bool(known and known["name"] == own)
+                yield f"known speakers named, of {CANDIDATES}, {row.style}", row, bool(known and known["name"] == own)
                 yield f"strangers named, by {CANDIDATES}", row, bool(stranger and stranger["name"])
 
 

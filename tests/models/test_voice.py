@@ -1,4 +1,4 @@
-"""The built-in model's styles and speakers on real speech, and new styles for it. No voice here was trained on."""
+"""The built-in model's styles and speakers on real speech, and new styles for it."""
 
 from functools import cache
 
@@ -12,7 +12,8 @@ from stentor.engine.speakers import Roster
 from stentor.models import Row, load, save
 from stentor.models.adapt import adapt
 
-SPEAKERS = ("1005", "1009", "1016", "1026", "1027", "1030")
+SPEAKERS = ("1005", "1009", "1016", "1026", "1027", "1030")  # no tower trained on these
+UNHEARD_BY_SPEAKER_TOWER = ("1006", "1010", "1019", "1032", "1045", "1050")
 SENTENCES = ("TIE", "IOM", "IWW", "TAI", "MTI", "IWL", "DFA", "ITH", "TSI", "WSI")
 
 
@@ -46,15 +47,16 @@ def test_level_tells_anger_from_calm(en, clips, rate):
 
 
 def test_enrolled_voices_are_named_and_strangers_are_not(en, clips):
-    roster = Roster.enrol(en.speakers, {name: clips(name, "NEU", SENTENCES[:6]) for name in SPEAKERS[::2]})
+    known, strangers = UNHEARD_BY_SPEAKER_TOWER[::2], UNHEARD_BY_SPEAKER_TOWER[1::2]
+    roster = Roster.enrol(en.speakers, {name: clips(name, "NEU", SENTENCES[:6]) for name in known})
     recognizer = Recognizer(en, roster=roster)
 
     def names(speakers):
         tests = ((name, clip) for name in speakers for clip in clips(name, "NEU", SENTENCES[6:]))
         return [(name, longest(recognizer, clip)["speaker"]["name"]) for name, clip in tests]
 
-    assert np.mean([name == heard for name, heard in names(SPEAKERS[::2])]) > 0.8
-    assert np.mean([heard is not None for _, heard in names(SPEAKERS[1::2])]) < 0.2
+    assert np.mean([name == heard for name, heard in names(known)]) > 0.8
+    assert np.mean([heard is not None for _, heard in names(strangers)]) < 0.2
 
 
 @pytest.fixture(scope="module")
