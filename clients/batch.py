@@ -17,7 +17,7 @@ from threadpoolctl import threadpool_limits
 
 from stentor.clients.terminal import CommandError, note, require_extra
 from stentor.engine import Options, Recognizer, Roster
-from stentor.engine.audio import AUDIO_SUFFIXES
+from stentor.engine.audio.files import AUDIO_SUFFIXES
 from stentor.engine.errors import AudioError, StentorError
 from stentor.engine.events import Result
 from stentor.engine.model import Model

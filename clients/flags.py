@@ -63,7 +63,7 @@ class Listening:
         """All but the model, which here may be a path."""
         from stentor.engine.errors import GrammarError
         from stentor.engine.options import Options
-        from stentor.models.text_file import read_text
+        from stentor.models.data.text_file import read_text
 
         phrases = comma_list(self.phrases)
         if self.phrases_file:
@@ -123,7 +123,7 @@ def _pronunciations(entries: list[str]) -> dict[str, list[str]]:
 def read_list(path: Path) -> list[str]:
     """The lines that are not blank, less the quotes that a spreadsheet puts around a cell with a comma or a quote."""
     from stentor.engine.errors import OptionsError
-    from stentor.models.text_file import read_text
+    from stentor.models.data.text_file import read_text
 
     lines = [line.strip() for line in read_text(path, OptionsError).splitlines() if line.strip()]
     if not lines:

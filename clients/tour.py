@@ -10,7 +10,7 @@ from stentor.clients.installed import warmed
 from stentor.clients.live_view import LiveView
 from stentor.clients.terminal import out, plain
 from stentor.engine import Recognizer, Roster
-from stentor.engine.audio import read_audio
+from stentor.engine.audio.files import read_audio
 from stentor.models import load
 
 RATE, CHUNK = 16_000, 1_600

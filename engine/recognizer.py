@@ -6,16 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from stentor.engine.audio import Audio, Source, read_blocks
+from stentor.engine.audio.files import Audio, Source, read_blocks
+from stentor.engine.audio.raw import Encoding
+from stentor.engine.decoder.compiled_grammar import language_for
 from stentor.engine.errors import NotFoundError
 from stentor.engine.events import Result
-from stentor.engine.language import language_for
 from stentor.engine.model import Model, SpeakerModel
 from stentor.engine.options import Options, SpeakerMethod
-from stentor.engine.raw import Encoding
 from stentor.engine.reporter import Setup
-from stentor.engine.speaker_hmm import HmmSpeakers
-from stentor.engine.speakers import Roster
+from stentor.engine.speakers.roster import Roster
+from stentor.engine.speakers.speaker_hmm import HmmSpeakers
 from stentor.engine.stream import Stream
 from stentor.engine.transcript import Transcript, result_of
 

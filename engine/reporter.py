@@ -7,17 +7,17 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from stentor.engine.arrays import Doubles
-from stentor.engine.directed_model import DirectedModel
+from stentor.engine.decoder.compiled_grammar import Language
+from stentor.engine.decoder.history import History
+from stentor.engine.decoder.search import Path, PathWord, Search
+from stentor.engine.decoder.second_pass import search_again, stretches
+from stentor.engine.decoder.traceback import Ending
+from stentor.engine.directed.directed_model import DirectedModel
 from stentor.engine.events import Alternative, FinalEvent, PartialEvent, Speaker, Stress, Word
-from stentor.engine.history import History
-from stentor.engine.language import Language
+from stentor.engine.features.spectrum import FRAME_STEP
 from stentor.engine.model import Heard, Model, Span
 from stentor.engine.options import Options
-from stentor.engine.rehearing import search_again, stretches
-from stentor.engine.search import Path, PathWord, Search
-from stentor.engine.speakers import Roster
-from stentor.engine.spectrum import FRAME_STEP
-from stentor.engine.traceback import Ending
+from stentor.engine.speakers.roster import Roster
 
 TIE = 1e-3
 KEYWORD_CONFIDENCE = 0.6  # the default: running speech offers a keyword far more chances to be wrong

@@ -8,16 +8,16 @@ import numpy as np
 
 from stentor.engine.alerts import Alarm
 from stentor.engine.arrays import Floats
-from stentor.engine.audio import Resampler, as_samples
-from stentor.engine.endpoint import CHANGED, DRAINED, ENDPOINT
+from stentor.engine.audio.files import Resampler, as_samples
+from stentor.engine.audio.raw import Encoding, RawDecoder
+from stentor.engine.decoder.endpointing import CHANGED, DRAINED, ENDPOINT
+from stentor.engine.decoder.history import History
+from stentor.engine.decoder.search import LONGEST_UTTERANCE, Progress, Search
 from stentor.engine.errors import OptionsError, StentorError
 from stentor.engine.events import Event
-from stentor.engine.history import History
-from stentor.engine.raw import Encoding, RawDecoder
+from stentor.engine.features.spectrum import BANDS, FRAME_STEP, MelSpectrum
 from stentor.engine.reporter import Reporter, Setup
-from stentor.engine.search import LONGEST_UTTERANCE, Progress, Search
-from stentor.engine.speakers import Roster
-from stentor.engine.spectrum import BANDS, FRAME_STEP, MelSpectrum
+from stentor.engine.speakers.roster import Roster
 
 LEAST_SECONDS = 0.08  # shorter input waits for more: a step costs nearly as much for one frame as for four
 BLOCK_SECONDS = 0.96  # longer input is worked through in pieces that stay in the processor's cache

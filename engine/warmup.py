@@ -4,15 +4,15 @@ from contextlib import suppress
 
 import numpy as np
 
-from stentor.engine import traceback
 from stentor.engine.arrays import Floats
-from stentor.engine.audio import Audio
+from stentor.engine.audio.files import Audio
+from stentor.engine.decoder import traceback
+from stentor.engine.decoder.backpointers import LINK
 from stentor.engine.errors import AudioError, GrammarError
-from stentor.engine.links import LINK
+from stentor.engine.features.spectrum import BANDS, FRAME_STEP, MelSpectrum
 from stentor.engine.model import FILLER, Heard, Model, Span
 from stentor.engine.recognizer import Recognizer
-from stentor.engine.speakers import Roster
-from stentor.engine.spectrum import BANDS, FRAME_STEP, MelSpectrum
+from stentor.engine.speakers.roster import Roster
 
 
 def warm_up(model: Model) -> None:

@@ -1,10 +1,10 @@
 """Manifests, training, evaluation and model files."""
 
+from stentor.models.data.manifest import Row, read_manifest
 from stentor.models.evaluation import Evaluation, evaluate
-from stentor.models.file import bundled_names, load, save
-from stentor.models.manifest import Row, read_manifest
-from stentor.models.training import train
-from stentor.models.training_options import METHODS, TrainingOptions
+from stentor.models.io.file import bundled_names, load, save
+from stentor.models.training.options import METHODS, TrainingOptions
+from stentor.models.training.whole_word import train
 
 __all__ = [
     "METHODS",

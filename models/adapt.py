@@ -8,18 +8,18 @@ import numpy as np
 
 from stentor.engine.arrays import Floats
 from stentor.engine.errors import ManifestError, OptionsError
+from stentor.engine.features.spectrum import BANDS, MelSpectrum
 from stentor.engine.model import Model
-from stentor.engine.phone_model import PhoneModel
-from stentor.engine.spectrum import BANDS, MelSpectrum
-from stentor.engine.style_fusion import Evidence
-from stentor.engine.style_head import StyleHead, pooled, spoken
-from stentor.engine.towers import RATE, STEP
-from stentor.engine.word_model import word_key
-from stentor.models.calibration import fit_fusion
-from stentor.models.manifest import Manifest, Row, select
+from stentor.engine.neural.phone_model import PhoneModel
+from stentor.engine.neural.style_head import StyleHead, pooled, spoken
+from stentor.engine.neural.towers import RATE, STEP
+from stentor.engine.whole_word.style_fusion import Evidence
+from stentor.engine.whole_word.word_model import word_key
+from stentor.models.data.manifest import Manifest, Row, select
+from stentor.models.data.tokens import read_samples, row_error
 from stentor.models.progress import Progress, tracked
-from stentor.models.tokens import read_samples, row_error
-from stentor.models.training import FOLDS, style_names, training_options
+from stentor.models.training.calibration import fit_fusion
+from stentor.models.training.whole_word import FOLDS, style_names, training_options
 
 OPTIONS = ("styles", "speakers", "neutral", "stressed")
 PIECE_STEPS = round(2 / STEP)  # a long recording counts as many utterances of about this much speech

@@ -5,16 +5,16 @@ from collections.abc import Iterable, Sequence
 from statistics import fmean
 from typing import NamedTuple, TypedDict
 
-from stentor.engine.audio import Audio
+from stentor.engine.audio.files import Audio
 from stentor.engine.errors import ManifestError
 from stentor.engine.events import Utterance
 from stentor.engine.model import Model
 from stentor.engine.recognizer import Recognizer
-from stentor.engine.word_model import WordModel, word_key
-from stentor.models.closed_set import ClosedSet
-from stentor.models.manifest import Manifest, Row, by_channel, select
+from stentor.engine.whole_word.word_model import WordModel, word_key
+from stentor.models.data.manifest import Manifest, Row, by_channel, select
+from stentor.models.data.tokens import read_samples
 from stentor.models.progress import Progress, tracked
-from stentor.models.tokens import read_samples
+from stentor.models.training.closed_set import ClosedSet
 
 Confusion = dict[str, dict[str, int]]  # said -> heard -> rows; "" is nothing
 

@@ -10,11 +10,11 @@ import numpy as np
 
 from stentor.engine import Audio, Options, Recognizer, Roster, speaker_model
 from stentor.engine.arrays import Floats
-from stentor.engine.audio import Source
+from stentor.engine.audio.files import Source
 from stentor.engine.errors import AudioError, LimitError, StentorError
 from stentor.engine.model import Model, SpeakerModel
 from stentor.engine.options import SpeakerMethod
-from stentor.engine.speakers import EnrolmentClip, enrolment_clip, voiceprint
+from stentor.engine.speakers.roster import EnrolmentClip, enrolment_clip, voiceprint
 from stentor.service.catalogue import Catalogue
 from stentor.service.errors import StorageError
 from stentor.service.settings import Settings

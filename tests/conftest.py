@@ -19,9 +19,9 @@ def speech():
 
 @pytest.fixture(scope="session")
 def word_model():
-    """Knows stentor.models.synthetic's WORDS in its four STYLES; `say("left go", "angry")` speaks to it."""
+    """Knows stentor.models.data.synthetic's WORDS in its four STYLES; `say("left go", "angry")` speaks to it."""
     from stentor.models import train
-    from stentor.models.synthetic import synthetic_rows
+    from stentor.models.data.synthetic import synthetic_rows
 
     return train(synthetic_rows())
 

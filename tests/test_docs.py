@@ -35,11 +35,11 @@ from websockets.sync.client import connect
 
 from stentor.clients import SAMPLES, cli
 from stentor.engine import Options, Recognizer, warm_up
-from stentor.engine.audio import read_audio
+from stentor.engine.audio.files import read_audio
 from stentor.engine.events import Result
 from stentor.models import load, read_manifest
-from stentor.models.manifest import write_manifest
-from stentor.models.synthetic import synthetic_rows
+from stentor.models.data.manifest import write_manifest
+from stentor.models.data.synthetic import synthetic_rows
 from stentor.service.batch import Outcomes
 from stentor.service.live.foreign import option_fields
 from stentor.service.settings import Settings

@@ -12,15 +12,15 @@ from hmmlearn.hmm import GaussianHMM
 from stentor.clients.bench import Figures
 from stentor.engine import Recognizer, warm_up
 from stentor.engine.arrays import Floats
-from stentor.engine.audio import read_audio
-from stentor.engine.cepstra import FEATURE_SETS, FeatureSetName
+from stentor.engine.audio.files import read_audio
 from stentor.engine.events import Word
+from stentor.engine.features.cepstra import FEATURE_SETS, FeatureSetName
 from stentor.engine.model import LEAVE, STAY
-from stentor.engine.word_model import FIRST_WORD_UNIT, WordModel
+from stentor.engine.whole_word.word_model import FIRST_WORD_UNIT, WordModel
 from stentor.models import Row, train
-from stentor.models.manifest import select
-from stentor.models.synthetic import synthetic_rows
-from stentor.models.tokens import analyse
+from stentor.models.data.manifest import select
+from stentor.models.data.synthetic import synthetic_rows
+from stentor.models.data.tokens import analyse
 
 WORDS, CHANNELS, STATES, RATE = 35, 4, 15, 8000
 FEATURES: FeatureSetName = "table-2"

@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from stentor.engine.arrays import Floats
-from stentor.engine.audio import read_audio
+from stentor.engine.audio.files import read_audio
 from stentor.engine.events import Utterance
-from stentor.models.manifest import select
+from stentor.models.data.manifest import select
 
 RATE = 16_000
 PHRASES, MOST_CLIPS = 10, 100

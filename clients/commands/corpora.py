@@ -20,8 +20,8 @@ def import_(
     ] = None,
 ) -> None:
     """Write the manifest of a known corpus, or of `style/word/*.wav` folders."""
-    from stentor.models.importers import import_corpus
-    from stentor.models.manifest import write_manifest
+    from stentor.models.data.importers import import_corpus
+    from stentor.models.data.manifest import write_manifest
 
     _check_new(destination)
     rows = import_corpus(layout, folder, comma_list(test_speakers))
@@ -39,9 +39,9 @@ def cut(
     destination: Annotated[Path, typer.Option("--out", metavar="DIR", help="A new folder for the words.")],
 ) -> None:
     """Cut sentences into isolated words, by forced alignment with `en`."""
-    from stentor.models.cutting import MANIFEST, write_words
-    from stentor.models.file import english
-    from stentor.models.manifest import read_manifest
+    from stentor.models.data.cutting import MANIFEST, write_words
+    from stentor.models.data.manifest import read_manifest
+    from stentor.models.io.file import english
 
     _check_new(destination)
     with progress_bars() as advance:

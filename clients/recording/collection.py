@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from stentor.clients.terminal import CommandError
-from stentor.engine.word_model import word_key
-from stentor.models.manifest import Row, read_manifest
+from stentor.engine.whole_word.word_model import word_key
+from stentor.models.data.manifest import Row, read_manifest
 
 MANIFEST_NAME = "manifest.jsonl"
 

@@ -11,8 +11,8 @@ from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 from stentor.clients.remote.client import DEFAULT_URL, AsyncClient
 from stentor.clients.remote.stream import AsyncStream
+from stentor.engine.audio.raw import Encoding
 from stentor.engine.events import Event
-from stentor.engine.raw import Encoding
 
 THREAD_NAME = "stentor-client"
 

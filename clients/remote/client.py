@@ -18,10 +18,10 @@ from websockets.exceptions import InvalidStatus, WebSocketException
 from stentor.clients.microphone import Microphone
 from stentor.clients.remote.errors import ServerError, refusal, unreachable
 from stentor.clients.remote.stream import AsyncStream, as_json
-from stentor.engine.audio import Source, read_blocks
+from stentor.engine.audio.files import Source, read_blocks
+from stentor.engine.audio.raw import Encoding
 from stentor.engine.errors import OptionsError
 from stentor.engine.events import Event, Result
-from stentor.engine.raw import Encoding
 
 if TYPE_CHECKING:
     from stentor.service.batch import Outcome

@@ -14,10 +14,10 @@ from websockets.exceptions import ConnectionClosed
 
 from stentor.clients.pcm import INT16_RANGE, pcm16
 from stentor.clients.remote.errors import ServerError
-from stentor.engine.audio import as_samples
+from stentor.engine.audio.files import as_samples
+from stentor.engine.audio.raw import Encoding
 from stentor.engine.errors import AudioError, StentorError
 from stentor.engine.events import Event
-from stentor.engine.raw import Encoding
 
 MESSAGE_BYTES = 64 << 10
 

@@ -4,15 +4,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
-from stentor.engine.audio import Audio
+from stentor.engine.audio.files import Audio
 from stentor.engine.errors import ManifestError
-from stentor.engine.word_model import WordModel, word_key
-from stentor.models.cutting import cut_words
-from stentor.models.file import english
-from stentor.models.manifest import Row, select
+from stentor.engine.whole_word.word_model import WordModel, word_key
+from stentor.models.data.cutting import cut_words
+from stentor.models.data.manifest import Row, select
+from stentor.models.data.tokens import read_samples
+from stentor.models.io.file import english
 from stentor.models.progress import Progress, tracked
-from stentor.models.tokens import read_samples
-from stentor.models.training import train
+from stentor.models.training.whole_word import train
 
 RATE = 8000
 TRAINING_SPEAKERS = 6  # as in the 1999 paper

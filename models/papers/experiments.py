@@ -4,8 +4,8 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from stentor.engine.word_model import word_key
-from stentor.models.manifest import Row
+from stentor.engine.whole_word.word_model import word_key
+from stentor.models.data.manifest import Row
 from stentor.models.papers import n_channel, other_channels, stress_directed, third_order
 from stentor.models.papers.corpus import Corpus, Task, speakers_of
 from stentor.models.papers.tables import StatePaths, Table

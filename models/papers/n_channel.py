@@ -6,12 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from stentor.engine.arrays import Doubles
-from stentor.engine.word_model import WordModel, word_key
-from stentor.models.closed_set import ClosedSet, WordPath
-from stentor.models.manifest import Row
+from stentor.engine.whole_word.word_model import WordModel, word_key
+from stentor.models.data.manifest import Row
+from stentor.models.data.tokens import read_samples
 from stentor.models.papers.corpus import RATE, Task, speakers_of
 from stentor.models.papers.tables import ALL, Claim, StatePaths, Table, Trials
-from stentor.models.tokens import read_samples
+from stentor.models.training.closed_set import ClosedSet, WordPath
 
 
 def published(*figures: float) -> dict[str, float]:

@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from stentor.models.manifest import Row, select
+from stentor.models.data.manifest import Row, select
 from stentor.models.papers.corpus import RATE, TRAINING_SPEAKERS, Corpus, decoded, known, speakers_of
 from stentor.models.papers.n_channel import most_occupied, own_paths, separations
 from stentor.models.papers.tables import Claim, Line, Table, Trials, estimate
-from stentor.models.training import train
+from stentor.models.training.whole_word import train
 
 THRESHOLDS = (0.5, 0.7, 0.9)
 

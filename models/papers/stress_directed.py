@@ -6,15 +6,15 @@ from typing import get_args
 import numpy as np
 
 from stentor.engine.recognizer import Recognizer
-from stentor.engine.word_model import WordModel, word_key
-from stentor.models.closed_set import ClosedSet
-from stentor.models.directed import Partitioned, spoken_frames
+from stentor.engine.whole_word.word_model import WordModel, word_key
+from stentor.models.data.tokens import read_samples
 from stentor.models.evaluation import likeliest_style
 from stentor.models.papers.corpus import RATE, Task
 from stentor.models.papers.n_channel import Separations
 from stentor.models.papers.tables import ALL, Claim, Line, Table, Trials, estimate
-from stentor.models.tokens import read_samples
-from stentor.models.training_options import Design
+from stentor.models.training.closed_set import ClosedSet
+from stentor.models.training.directed import Partitioned, spoken_frames
+from stentor.models.training.options import Design
 
 PAPER_SHARE = 34.4  # of the neutral-trained model's errors: from 70.50% right to 80.64%
 CLOSED, OPEN = "words, closed set", "words, rejection off"

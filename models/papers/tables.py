@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from stentor.engine.arrays import Doubles
-from stentor.engine.word_model import word_key
-from stentor.models.manifest import Row
+from stentor.engine.whole_word.word_model import word_key
+from stentor.models.data.manifest import Row
 
 RESAMPLES = 2000
 ALL = "all"

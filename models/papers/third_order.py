@@ -5,13 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from stentor.engine.errors import AudioError, ManifestError
-from stentor.engine.speaker_hmm import HmmSpeakers, speech_features
-from stentor.engine.spectrum import BANDS, MelSpectrum
-from stentor.engine.word_model import word_key
-from stentor.models.manifest import Row
+from stentor.engine.features.spectrum import BANDS, MelSpectrum
+from stentor.engine.speakers.speaker_hmm import HmmSpeakers, speech_features
+from stentor.engine.whole_word.word_model import word_key
+from stentor.models.data.manifest import Row
+from stentor.models.data.tokens import read_samples
 from stentor.models.papers.corpus import speakers_of
 from stentor.models.papers.tables import ALL, Claim, Estimate, Line, Table, Trials, estimate
-from stentor.models.tokens import read_samples
 
 RATE, SPEAKERS = 16000, 40
 ACCURACY = {3: (95.0, 65.5), 2: (93.5, 58.5), 1: (92.0, 27.0)}  # the paper's, neutral and angry

@@ -10,9 +10,10 @@ from pathlib import Path
 import numpy as np
 from safetensors.numpy import load_file
 
-from stentor.engine.confidence import FEATURES
-from stentor.engine.phone_model import PhoneModel, Tuning
-from stentor.models import phone_file, save
+from stentor.engine.neural.confidence import FEATURES
+from stentor.engine.neural.phone_model import PhoneModel, Tuning
+from stentor.models import save
+from stentor.models.io import phone_file
 
 STYLES = ("neutral", "angry", "fearful", "happy", "sad", "disgusted")
 STRESSED = ("angry", "fearful")

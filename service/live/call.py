@@ -6,9 +6,9 @@ from collections.abc import Callable
 from typing import Any
 
 from stentor.engine import Options, Recognizer, Roster
+from stentor.engine.audio.raw import SAMPLE_BYTES, Encoding
 from stentor.engine.errors import OptionsError
 from stentor.engine.events import Event
-from stentor.engine.raw import SAMPLE_BYTES, Encoding
 from stentor.service import metrics
 from stentor.service.errors import StorageError
 from stentor.service.worker import Worker

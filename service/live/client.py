@@ -6,8 +6,8 @@ from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager
 
 from stentor.engine import Options
+from stentor.engine.audio.raw import Encoding
 from stentor.engine.events import Event
-from stentor.engine.raw import Encoding
 from stentor.service import metrics
 from stentor.service.access import Right
 from stentor.service.errors import BusyError, Problem, problem_of

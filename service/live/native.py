@@ -5,9 +5,9 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
 
 from stentor.engine import Options, Recognizer
-from stentor.engine.audio import HIGHEST_RATE, LOWEST_RATE
+from stentor.engine.audio.files import HIGHEST_RATE, LOWEST_RATE
+from stentor.engine.audio.raw import Encoding
 from stentor.engine.errors import StentorError
-from stentor.engine.raw import Encoding
 from stentor.service.errors import MessageError
 from stentor.service.live.client import Client
 from stentor.service.live.foreign import parse_message

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from pydantic import BaseModel, Field, TypeAdapter
 
 from stentor.engine import Options
-from stentor.engine.audio import HIGHEST_RATE, LOWEST_RATE
+from stentor.engine.audio.files import HIGHEST_RATE, LOWEST_RATE
 from stentor.engine.model import Model
 from stentor.engine.options import MAX_PHRASE_LENGTH, MAX_PHRASES
 from stentor.service.errors import MessageError

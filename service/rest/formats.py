@@ -9,7 +9,7 @@ from pydantic import TypeAdapter, ValidationError
 from pydantic_core import SchemaValidator
 from typing_extensions import TypedDict
 
-from stentor.engine.audio import MOST_TRACKS
+from stentor.engine.audio.files import MOST_TRACKS
 from stentor.engine.errors import LimitError
 from stentor.engine.events import Result, Trace
 from stentor.engine.options import describe

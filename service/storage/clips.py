@@ -8,8 +8,8 @@ from collections.abc import Sequence
 import numpy as np
 import safetensors.numpy
 
-from stentor.engine.speakers import EnrolmentClip
-from stentor.engine.spectrum import BANDS, FRAME_STEP
+from stentor.engine.features.spectrum import BANDS, FRAME_STEP
+from stentor.engine.speakers.roster import EnrolmentClip
 from stentor.service.errors import SpeakerError
 
 VERSION = 1

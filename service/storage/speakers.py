@@ -12,7 +12,7 @@ from typing_extensions import TypedDict
 
 from stentor.engine.arrays import Floats
 from stentor.engine.errors import NotFoundError
-from stentor.engine.speakers import EnrolmentClip
+from stentor.engine.speakers.roster import EnrolmentClip
 from stentor.service.errors import SpeakerError
 from stentor.service.storage.clips import pack, seconds_of, unpack
 from stentor.service.storage.database import Database

@@ -9,8 +9,8 @@ import pytest
 import soundfile
 
 from stentor.clients.cli import run
-from stentor.engine.audio import read_audio
-from stentor.models.synthetic import say
+from stentor.engine.audio.files import read_audio
+from stentor.models.data.synthetic import say
 
 DEVICE_RATE = 44100  # what PortAudio chooses for an ALSA device that takes any rate
 

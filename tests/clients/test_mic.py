@@ -14,7 +14,7 @@ from rich.console import Console
 
 from stentor.clients.live_view import LiveView
 from stentor.engine import Audio, Recognizer
-from stentor.models.synthetic import say
+from stentor.models.data.synthetic import say
 
 
 def test_words_styles_and_the_whole_trace_come_from_the_device(stentor_process, microphone, word_model_path):

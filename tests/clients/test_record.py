@@ -16,9 +16,9 @@ import pytest
 from stentor.clients.recording.collection import Collection, Prompt
 from stentor.clients.recording.take import TakeError, take_from
 from stentor.engine import Recognizer
-from stentor.engine.audio import read_audio
+from stentor.engine.audio.files import read_audio
 from stentor.models import load
-from stentor.models.synthetic import say
+from stentor.models.data.synthetic import say
 
 RATE = 44100
 

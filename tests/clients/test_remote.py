@@ -17,7 +17,7 @@ import pytest
 from stentor.clients.remote import AsyncClient, Client, ServerError
 from stentor.engine import Recognizer
 from stentor.engine.errors import AudioError, OptionsError
-from stentor.models.synthetic import say
+from stentor.models.data.synthetic import say
 
 KEY = "admin-key-0123456789"
 

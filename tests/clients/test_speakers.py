@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from stentor.models.synthetic import say
+from stentor.models.data.synthetic import say
 
 SPEECH = "left go right stop " * 3
 

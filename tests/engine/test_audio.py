@@ -9,9 +9,9 @@ import pytest
 import soundfile
 import soxr
 
-from stentor.engine.audio import Audio, read_audio
+from stentor.engine.audio.files import Audio, read_audio
+from stentor.engine.audio.raw import RawDecoder
 from stentor.engine.errors import AudioError, LimitError
-from stentor.engine.raw import RawDecoder
 
 TIME = np.arange(32000) / 16000
 CLEAN = (0.5 * np.sin(2 * np.pi * (200 * TIME + 150 * TIME**2)) * np.hanning(len(TIME))).astype(np.float32)

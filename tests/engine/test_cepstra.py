@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 import scipy.fft
 
-from stentor.engine import pitch
-from stentor.engine.cepstra import DELAY, FEATURE_SETS, FrontEnd, cosine_basis
-from stentor.engine.spectrum import BANDS, MelSpectrum
-from stentor.models.synthetic import say
+from stentor.engine.features import pitch
+from stentor.engine.features.cepstra import DELAY, FEATURE_SETS, FrontEnd, cosine_basis
+from stentor.engine.features.spectrum import BANDS, MelSpectrum
+from stentor.models.data.synthetic import say
 
 EVERY_SET = pytest.mark.parametrize("name", FEATURE_SETS)
 

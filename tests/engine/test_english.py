@@ -8,7 +8,7 @@ import pytest
 import soxr
 
 from stentor.engine import Audio, Recognizer
-from stentor.engine.audio import read_audio
+from stentor.engine.audio.files import read_audio
 from stentor.engine.errors import GrammarError
 from stentor.models import load
 

@@ -3,8 +3,8 @@ import pytest
 from scipy.special import logsumexp
 from scipy.stats import norm
 
-from stentor.engine.gaussians import Mixtures, Statistics
-from stentor.engine.trellis import Trellis
+from stentor.engine.hmm.gaussians import Mixtures, Statistics
+from stentor.engine.hmm.trellis import Trellis
 
 
 def clouds(seed=0):

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy.special import logsumexp
 
-from stentor.engine.gaussians import Mixtures
-from stentor.engine.higher_order import HigherOrderHmm, Histories
+from stentor.engine.hmm.gaussians import Mixtures
+from stentor.engine.hmm.higher_order import HigherOrderHmm, Histories
 
 STATES = 3
 TOPOLOGIES = {

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from stentor.engine.history import History
+from stentor.engine.decoder.history import History
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -7,7 +7,7 @@ import pocketsphinx
 import pytest
 
 from stentor.engine.errors import GrammarError, LimitError, StentorError
-from stentor.engine.jsgf import parse_jsgf
+from stentor.engine.grammar.jsgf import parse_jsgf
 
 HEADER = "#JSGF V1.0;\ngrammar test;\n"
 LIGHTS = """#JSGF V1.0 UTF-8 en;

@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 from safetensors.numpy import load, save
 
 from stentor.engine.errors import GrammarError, LimitError, ModelError
-from stentor.engine.lexicon import MAX_PRONUNCIATIONS, PHONES, Dictionary, Lexicon, parse_arpabet
-from stentor.engine.written import word_key
-from stentor.models.recipe.lexicon import error_rates, read_cmudict, train_letter_to_sound
+from stentor.engine.text.lexicon import MAX_PRONUNCIATIONS, PHONES, Dictionary, Lexicon, parse_arpabet
+from stentor.engine.text.normalization import word_key
+from stentor.models.recipe.words.lexicon import error_rates, read_cmudict, train_letter_to_sound
 
 
 @pytest.fixture(scope="module")

@@ -3,11 +3,12 @@ import pytest
 from scipy.linalg import solve_toeplitz
 from scipy.signal import lfilter
 
-from stentor.engine import master_features, teager
-from stentor.engine.master_features import MasterFrontEnd, log_areas
-from stentor.engine.partition import piece_statistics
-from stentor.engine.spectrum import BANDS, MelSpectrum
-from stentor.models.synthetic import say
+from stentor.engine.directed import master_features
+from stentor.engine.directed.master_features import MasterFrontEnd, log_areas
+from stentor.engine.directed.partition import piece_statistics
+from stentor.engine.features import teager
+from stentor.engine.features.spectrum import BANDS, MelSpectrum
+from stentor.models.data.synthetic import say
 
 
 def frames(samples, rate=8000, cuts=()):

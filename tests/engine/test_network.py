@@ -6,7 +6,7 @@ import sys
 import numpy as np
 import pytest
 
-from stentor.engine.network import Tower
+from stentor.engine.neural.tower import Tower
 
 LOOKAHEADS = [2, 0, 1]
 

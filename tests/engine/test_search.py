@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 from hmmlearn.hmm import GaussianHMM
 
-from stentor.engine.endpoint import ENDPOINT
-from stentor.engine.graph import compile_graph
-from stentor.engine.links import FEWEST_LINKS
+from stentor.engine.decoder.backpointers import FEWEST_LINKS
+from stentor.engine.decoder.endpointing import ENDPOINT
+from stentor.engine.decoder.graph import compile_graph
+from stentor.engine.decoder.search import Search
+from stentor.engine.grammar.word_graph import WordArc, WordGraph, loop_graph, phrase_graph
 from stentor.engine.model import FILLER, LEAVE, SILENCE, STAY, Topology
-from stentor.engine.search import Search
-from stentor.engine.wordgraph import WordArc, WordGraph, loop_graph, phrase_graph
 
 SPELLINGS = {"a": [(2, 3)], "b": [(2, 4), (4,)], "c": [(3, 3)]}
 BLANK, UNITS = 5, 6

@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 from scipy.signal import lfilter
 
-from stentor.engine.audio import Audio
+from stentor.engine.audio.files import Audio
 from stentor.engine.errors import AudioError
 from stentor.engine.model import Heard
-from stentor.engine.speaker_hmm import HmmSpeakers
-from stentor.engine.speakers import Roster, enrolment_clip, voiceprint
-from stentor.models.recipe.speaker_hmm import Split, measure, read_corpus
+from stentor.engine.speakers.roster import Roster, enrolment_clip, voiceprint
+from stentor.engine.speakers.speaker_hmm import HmmSpeakers
+from stentor.models.recipe.whole_word.speaker_hmm import Split, measure, read_corpus
 
 RATE = 8000
 VOWELS = [(730, 1090, 2440), (270, 2290, 3010), (300, 870, 2240), (530, 1840, 2480), (570, 840, 2410)]

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from stentor.engine.spectrum import BANDS, LEVEL_DECAY, MelSpectrum, fft_size, mel_weights
+from stentor.engine.features.spectrum import BANDS, LEVEL_DECAY, MelSpectrum, fft_size, mel_weights
 
 NOISE = (np.random.default_rng(0).normal(size=16000) * np.linspace(0.3, 0.01, 16000)).astype(np.float32)
 

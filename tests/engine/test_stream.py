@@ -11,7 +11,7 @@ from stentor.engine import Audio, Options, Recognizer, Roster
 from stentor.engine.alerts import Alarm
 from stentor.engine.errors import GrammarError, NotFoundError, OptionsError, StentorError
 from stentor.engine.options import Alerting
-from stentor.models.synthetic import say
+from stentor.models.data.synthetic import say
 
 PAUSE = np.zeros(16000, np.float32)
 CALL = np.concatenate([say("left go").samples, PAUSE, say("stop", "angry").samples])

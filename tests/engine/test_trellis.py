@@ -5,8 +5,8 @@ import pytest
 from hmmlearn.hmm import GaussianHMM
 from scipy.special import logsumexp
 
-from stentor.engine.gaussians import Mixtures
-from stentor.engine.trellis import Trellis
+from stentor.engine.hmm.gaussians import Mixtures
+from stentor.engine.hmm.trellis import Trellis
 
 
 @pytest.mark.parametrize("seed", range(12))

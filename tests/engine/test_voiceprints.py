@@ -7,9 +7,9 @@ import pytest
 
 from stentor.engine.errors import AudioError, ModelError
 from stentor.engine.model import Heard
-from stentor.engine.style_head import StyleHead
-from stentor.engine.towers import SPEECH, TIMBRE, VOICE
-from stentor.engine.voiceprints import EXTRA_STRANGERS, Voiceprints
+from stentor.engine.neural.style_head import StyleHead
+from stentor.engine.neural.towers import SPEECH, TIMBRE, VOICE
+from stentor.engine.neural.voiceprints import EXTRA_STRANGERS, Voiceprints
 
 STYLES, WIDTH = 2, 64
 VOICES = np.linalg.qr(np.random.default_rng(0).normal(size=(WIDTH, WIDTH)))[0].astype(np.float32)

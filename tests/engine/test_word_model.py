@@ -7,7 +7,7 @@ import pytest
 from stentor.engine import Audio, Recognizer
 from stentor.engine.errors import GrammarError
 from stentor.models import train
-from stentor.models.synthetic import STYLES, WORDS, say, synthetic_rows
+from stentor.models.data.synthetic import STYLES, WORDS, say, synthetic_rows
 
 TIMES = np.arange(16000) / 8000
 NOISE = np.random.default_rng(1).normal(0, 0.1, len(TIMES))

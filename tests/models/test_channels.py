@@ -5,8 +5,8 @@ import pytest
 from stentor.engine import Recognizer
 from stentor.engine.errors import ManifestError
 from stentor.models import evaluate, load, read_manifest, save, train
-from stentor.models.manifest import by_channel
-from stentor.models.synthetic import say, synthetic_rows
+from stentor.models.data.manifest import by_channel
+from stentor.models.data.synthetic import say, synthetic_rows
 
 REGISTERS = {"neutral": "low", "angry": "high", "sad": "low"}
 

@@ -4,13 +4,14 @@ import numpy as np
 import pytest
 
 from stentor.engine import Audio, Recognizer, Roster, warm_up
+from stentor.engine.directed.partition import GROUPS, STATISTICS, Pieces
 from stentor.engine.errors import ManifestError, ModelError, OptionsError
-from stentor.engine.partition import GROUPS, STATISTICS, Pieces
-from stentor.models import directed_file, evaluate, file, load, read_manifest, save, train
-from stentor.models.detector_training import candidates, most_separable, train_detectors
-from stentor.models.directed import GROUP_OF, spoken_frames, train_partitioner
-from stentor.models.synthetic import say, synthetic_rows
-from stentor.models.tokens import read_samples
+from stentor.models import evaluate, load, read_manifest, save, train
+from stentor.models.data.synthetic import say, synthetic_rows
+from stentor.models.data.tokens import read_samples
+from stentor.models.io import directed_file, file
+from stentor.models.training.detectors import candidates, most_separable, train_detectors
+from stentor.models.training.directed import GROUP_OF, spoken_frames, train_partitioner
 
 STYLES = ["neutral", "angry", "sad"]
 ROWS = synthetic_rows(["left", "go"], STYLES)

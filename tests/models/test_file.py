@@ -8,9 +8,10 @@ import safetensors.numpy
 
 from stentor.engine import Recognizer
 from stentor.engine.errors import ModelError, NotFoundError
-from stentor.engine.speakers import Roster
-from stentor.models import file, load, save, word_file
-from stentor.models.synthetic import say
+from stentor.engine.speakers.roster import Roster
+from stentor.models import load, save
+from stentor.models.data.synthetic import say
+from stentor.models.io import file, word_file
 
 
 def test_a_loaded_model_gives_the_same_results(word_model, word_model_path):

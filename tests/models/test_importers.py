@@ -4,8 +4,8 @@ import pytest
 
 from stentor.engine.errors import ManifestError
 from stentor.models import read_manifest
-from stentor.models.importers import import_corpus
-from stentor.models.manifest import write_manifest
+from stentor.models.data.importers import import_corpus
+from stentor.models.data.manifest import write_manifest
 
 
 def lay_out(root, *names):

@@ -6,13 +6,13 @@ import numpy as np
 import pytest
 from safetensors.numpy import load_file
 
-from stentor.engine import network as engine_network
-from stentor.engine.spectrum import MelSpectrum
+from stentor.engine.features.spectrum import MelSpectrum
+from stentor.engine.neural import tower as engine_network
 
 torch = pytest.importorskip("torch", reason="needs the recipe extra")
 
 from stentor.models.recipe import augment, network, speaker_changes, train_words, validate  # noqa: E402
-from stentor.models.recipe.optimise import Optimiser  # noqa: E402
+from stentor.models.recipe.networks.optimise import Optimiser  # noqa: E402
 
 SHAPES = [network.BlockShape(5, 64, 2), network.BlockShape(3, 128), network.BlockShape(7, 64, 3)]
 

@@ -7,12 +7,12 @@ import numpy as np
 import pytest
 import soundfile
 
-from stentor.engine.lexicon import PHONES
+from stentor.engine.text.lexicon import PHONES
 
 torch = pytest.importorskip("torch", reason="needs the recipe extra")
 
 from stentor.models.recipe import batches, corpora, network, prepare, train_words  # noqa: E402
-from stentor.models.recipe.pack import Clip, Word, read_packs, write_packs  # noqa: E402
+from stentor.models.recipe.data.pack import Clip, Word, read_packs, write_packs  # noqa: E402
 
 TONES = {"AA": 500, "S": 4000}
 
@@ -31,7 +31,7 @@ def packed(tmp_path):
     noise = Clip("esc10", "rain"), np.random.default_rng(0).standard_normal(16000, np.float32)
     write_packs([tone_clip("mblw"), noise], tmp_path / "first")
     write_packs([tone_clip("fjmd")], tmp_path / "second")
-    return read_packs(sorted(tmp_path.glob("*.opus")))
+    return read_packs(sorted(tmp_path.glob("*.npy")))
 
 
 def test_packs_keep_words_where_they_were(packed):

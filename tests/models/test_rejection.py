@@ -5,14 +5,15 @@ import pytest
 from soxr import resample
 
 from stentor.engine import Audio, Recognizer
-from stentor.engine.cepstra import FEATURE_SETS
-from stentor.engine.sounds import QUIET, SOUNDS, SoundNetwork
-from stentor.engine.word_confidence import SPEECH_SIGNS, WORD_SIGNS, state_sounds
-from stentor.models import load, train, verification
-from stentor.models.recipe import rejection
-from stentor.models.recipe.rejection_trials import EVEN, RATE, Corpora, Split, Task, Trial
-from stentor.models.synthetic import say, synthetic_rows
-from stentor.models.tokens import analyse
+from stentor.engine.features.cepstra import FEATURE_SETS
+from stentor.engine.whole_word.sound_network import QUIET, SOUNDS, SoundNetwork
+from stentor.engine.whole_word.word_confidence import SPEECH_SIGNS, WORD_SIGNS, state_sounds
+from stentor.models import load, train
+from stentor.models.data.synthetic import say, synthetic_rows
+from stentor.models.data.tokens import analyse
+from stentor.models.recipe.whole_word import rejection
+from stentor.models.recipe.whole_word.rejection_trials import EVEN, RATE, Corpora, Split, Task, Trial
+from stentor.models.training import verification
 
 
 def test_a_state_is_the_mean_of_its_frames_root_probabilities():

@@ -9,12 +9,13 @@ from scipy.special import logsumexp
 
 from stentor.engine import Audio
 from stentor.engine.errors import ManifestError, OptionsError
-from stentor.engine.gaussians import Mixtures
+from stentor.engine.hmm.gaussians import Mixtures
 from stentor.engine.model import LEAVE, STAY
-from stentor.models import METHODS, Row, evaluate, load, phases, read_manifest, save, train
-from stentor.models.chains import Chain, Counts
-from stentor.models.synthetic import STYLES, say, synthetic_rows
-from stentor.models.tokens import Token
+from stentor.models import METHODS, Row, evaluate, load, read_manifest, save, train
+from stentor.models.data.synthetic import STYLES, say, synthetic_rows
+from stentor.models.data.tokens import Token
+from stentor.models.training import phases
+from stentor.models.training.chains import Chain, Counts
 
 ROWS = synthetic_rows(["left", "go"], speakers=["ada"])
 UNHEARD = synthetic_rows(["left", "go"], speakers=["ada"], take=1)

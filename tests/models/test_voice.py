@@ -5,10 +5,10 @@ from functools import cache
 import numpy as np
 import pytest
 
-from stentor.engine.audio import Audio, read_audio
+from stentor.engine.audio.files import Audio, read_audio
 from stentor.engine.errors import ManifestError, OptionsError
 from stentor.engine.recognizer import Recognizer
-from stentor.engine.speakers import Roster
+from stentor.engine.speakers.roster import Roster
 from stentor.models import Row, load, save
 from stentor.models.adapt import adapt
 

@@ -8,14 +8,14 @@ torch = pytest.importorskip("torch", reason="needs the recipe extra")
 from safetensors.numpy import load_file  # noqa: E402
 
 from stentor.engine import network  # noqa: E402
-from stentor.engine.towers import TIMBRE, VOICE, Towers  # noqa: E402
-from stentor.engine.voiceprints import unit  # noqa: E402
+from stentor.engine.neural.towers import TIMBRE, VOICE, Towers  # noqa: E402
+from stentor.engine.neural.voiceprints import unit  # noqa: E402
 from stentor.models.recipe import speaker_fit, style_probe, train_speakers, train_styles, voice_calibrate, voice_corpora  # noqa: E402
-from stentor.models.recipe.conditions import CONDITIONS, clean, moved  # noqa: E402
-from stentor.models.recipe.network import BlockShape, Tower, export_tower, load_tower  # noqa: E402
-from stentor.models.recipe.pack import RATE, Clip  # noqa: E402
-from stentor.models.recipe.speaker_trials import Pooled  # noqa: E402
-from stentor.models.recipe.voice_rows import DELAY, Rows  # noqa: E402
+from stentor.models.recipe.data.conditions import CONDITIONS, clean, moved  # noqa: E402
+from stentor.models.recipe.data.pack import RATE, Clip  # noqa: E402
+from stentor.models.recipe.networks.tower import BlockShape, Tower, export_tower, load_tower  # noqa: E402
+from stentor.models.recipe.voice.rows import DELAY, Rows  # noqa: E402
+from stentor.models.recipe.voice.speaker_trials import Pooled  # noqa: E402
 
 KINDS = [("crema", "1001", "neutral"), ("crema", "1001", "angry"), ("mesd", "F", "sad"), ("an4", "mblw", "")]
 CLIPS = [Clip(*kind, start=n * RATE, length=RATE) for n, kind in enumerate([*KINDS, ("esc10", "rain", "")])]
@@ -116,7 +116,7 @@ def test_a_run_from_another_tower_keeps_a_share_of_it(tmp_path):
 
 
 def test_the_teachers_features_lie_where_their_clip_does():
-    teacher = pytest.importorskip("stentor.models.recipe.voice_teacher", reason="needs the recipe extra")
+    teacher = pytest.importorskip("stentor.models.recipe.voice.teacher", reason="needs the recipe extra")
     table = teacher.targets(lambda clip: torch.randn(50, 140), [CLIPS[n] for n in (3, 0, 1, 4)], len(AUDIO))
     assert table[:-1].view(5, 50, -1).any(2).float().mean(1).tolist() == [1, 1, 0, 1, 1]
 

@@ -25,7 +25,7 @@ import soundfile
 from websockets.exceptions import ConnectionClosed
 from websockets.sync.client import connect
 
-from stentor.models.synthetic import say
+from stentor.models.data.synthetic import say
 
 USER_KEY, ADMIN_KEY = "user-key-0123456789", "admin-key-0123456789"
 

@@ -16,7 +16,7 @@ import numpy as np
 import soundfile
 from websockets.asyncio.client import connect
 
-from stentor.engine.audio import read_audio
+from stentor.engine.audio.files import read_audio
 
 RATE, CHUNK = 16000, 1600
 

@@ -12,7 +12,7 @@ import soundfile
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect, sync_playwright
 
-from stentor.engine.audio import read_audio
+from stentor.engine.audio.files import read_audio
 from stentor.service.formats import FORMATS, render
 
 MARKUP = '<img src=x onerror="alert(1)"> & Zoë?'

@@ -16,7 +16,7 @@ from PIL import Image
 from praatio import textgrid
 
 from stentor.engine import Audio, Recognizer
-from stentor.models.synthetic import say
+from stentor.models.data.synthetic import say
 from stentor.service import formats
 from stentor.service.formats import FORMATS, FormatError, render
 

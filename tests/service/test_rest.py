@@ -4,7 +4,7 @@ import shutil
 import pytest
 
 from stentor.engine import Recognizer
-from stentor.engine.audio import read_audio
+from stentor.engine.audio.files import read_audio
 from stentor.models import read_manifest
 
 

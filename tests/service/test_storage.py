@@ -11,8 +11,8 @@ from alembic.migration import MigrationContext
 
 from stentor.engine import Options
 from stentor.engine.errors import AudioError
-from stentor.engine.spectrum import BANDS
-from stentor.models.synthetic import say
+from stentor.engine.features.spectrum import BANDS
+from stentor.models.data.synthetic import say
 from stentor.service.errors import SpeakerError, StorageError
 from stentor.service.hub import Hub
 from stentor.service.settings import Settings

@@ -6,7 +6,7 @@ from urllib.parse import urlencode
 import pytest
 from websockets.exceptions import InvalidStatus
 
-from stentor.models.synthetic import say
+from stentor.models.data.synthetic import say
 
 EOF, RESET = '{"eof" : 1}', '{"reset" : 1}'
 

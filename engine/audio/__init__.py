@@ -1,0 +1,1 @@
+"""Files and raw bytes to samples."""

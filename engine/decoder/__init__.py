@@ -1,0 +1,1 @@
+"""The N-channel Viterbi search. It sees only blocks of scores, whichever model gave them."""

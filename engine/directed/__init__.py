@@ -1,0 +1,1 @@
+"""Stress-directed recognition, as in Womack and Hansen (1996)."""

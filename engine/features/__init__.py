@@ -1,0 +1,1 @@
+"""Samples to spectra, cepstra and pitch, causally."""

@@ -1,0 +1,1 @@
+"""Phrases and JSGF to word graphs."""

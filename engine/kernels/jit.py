@@ -1,0 +1,34 @@
+"""How every numba kernel is compiled."""
+
+import zlib
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Everything in fastmath but the promise of finite values: log probabilities reach -inf.
+_FAST_MATH = {"nsz", "arcp", "contract", "afn", "reassoc"}
+_INNER = {"_nrt": False, "forceinline": True, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+# Numba checks a cached kernel against its own file alone, though it has compiled in callees and constants from others.
+_ENGINE_STAMP = zlib.crc32(b"".join(path.read_bytes() for path in sorted(Path(__file__).parents[1].rglob("*.py"))))
+
+
+def kernel(function: Function) -> Function:
+    """Compile on first call, without the GIL, and cache on disk where there is somewhere to write."""
+    compiled = numba.njit(function, nogil=True, fastmath=_FAST_MATH, error_model="numpy")
+    with suppress(RuntimeError):  # a read-only install with no home folder compiles at each start
+        if not numba.config.CACHE_DIR:
+            Path.home()  # raises if there is none, where numba would make a folder called "~" in the working one
+        compiled.enable_caching()
+        index = compiled._cache._cache_file
+        index._source_stamp = index._source_stamp, _ENGINE_STAMP
+    return cast(Function, compiled)
+
+
+def inner_kernel(function: Function) -> Function:
+    """A step of a kernel that makes no arrays. It is inlined, and spared the counting of references."""
+    return cast(Function, numba.njit(function, fastmath=_FAST_MATH, error_model="numpy", **_INNER))

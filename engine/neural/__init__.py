@@ -1,0 +1,1 @@
+"""The built-in phone model: its networks, confidence, styles and voiceprints."""

@@ -1,0 +1,83 @@
+"""A phone model's networks, run side by side over one spectrum: for the words, the style and the speaker."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Final
+
+import numpy as np
+
+from stentor.engine.arrays import Floats, Ints
+from stentor.engine.features.spectrum import BAND_FLOOR, BANDS, FRAME_STEP
+from stentor.engine.neural.tower import NO_DEPTHS, Tower
+from stentor.engine.text.lexicon import PHONES
+
+RATE: Final = 16000
+STACK: Final = 3  # spectrum rows in a step
+STEP: Final = STACK * FRAME_STEP
+TIMBRE: Final = BANDS[RATE]
+ROW_WIDTH: Final = TIMBRE + 1
+
+# The columns of a frame: CTC's blank and the phones, and the logit of speech. From VOICE on come the style tower's
+# outputs, the speaker tower's, and last the TIMBRE bands of the step's middle row.
+SOUNDS: Final = 1 + len(PHONES)
+SPEECH: Final = SOUNDS
+VOICE: Final = SPEECH + 1
+
+
+@dataclass(frozen=True, eq=False)
+class Towers:
+    """The style tower hears the spectrum and what the words tower makes of it, so it knows which sound is said."""
+
+    words: Tower
+    style: Tower
+    speaker: Tower | None = None  # in a file of format 1, the style tower hears the speaker too
+
+    def __post_init__(self) -> None:
+        words, depths, lookaheads = self.words, self.depths, self.words.tensors["lookaheads"]
+        if depths.dtype != np.int32 or not (np.diff([0, *depths.tolist(), len(lookaheads) + 1]) > 0).all():
+            raise ValueError("the style network asks for states that the words network lacks")
+        beside, shown = self.speaker or words, words.inputs + len(depths) * words.width
+        if not words.inputs == beside.inputs == STACK * ROW_WIDTH or (words.outputs, self.style.inputs) != (
+            VOICE,
+            shown,
+        ):
+            raise ValueError("the networks do not fit the front end and the phones")
+        if not words.delay == beside.delay == self.style.delay + lookaheads[: depths.max(initial=0)].sum():
+            raise ValueError("the networks look ahead by different amounts")
+
+    @cached_property
+    def depths(self) -> Ints:
+        """After how many of its blocks the words tower shows its state to the style tower."""
+        return self.style.tensors.get("depths", NO_DEPTHS)
+
+    @property
+    def voice(self) -> tuple[Tower, ...]:
+        return (self.style, self.speaker) if self.speaker else (self.style,)
+
+    def frames(self, spectrum: Floats) -> Floats:
+        """A whole clip's frames, as though digital silence followed it."""
+        silence = np.full((STACK * self.words.delay, ROW_WIDTH), np.log(BAND_FLOOR), np.float32)
+        silence[:, -1] = 0
+        return TowerState(self).push(np.concatenate((spectrum, silence)))
+
+
+class TowerState:
+    """One stream's way through the towers."""
+
+    def __init__(self, towers: Towers) -> None:
+        self._towers, self._delay = towers, towers.words.delay
+        self._memories = [tower.memory() for tower in (towers.words, *towers.voice)]
+        self._held: Floats = np.zeros((STACK * self._delay, ROW_WIDTH), np.float32)  # from the next frame's rows on
+        self._steps = 0
+
+    def push(self, spectrum: Floats) -> Floats:
+        towers, memories, rows = self._towers, self._memories, np.concatenate((self._held, spectrum))
+        count, first = len(rows) // STACK - self._delay, self._steps
+        steps = rows[self._delay * STACK : (self._delay + count) * STACK].reshape(count, STACK * ROW_WIDTH)
+        self._held, self._steps = rows[count * STACK :], first + count
+        words, shown = towers.words.show(steps, memories[0], first, towers.depths)
+        columns = [words, towers.style.run(shown, memories[1], first)]
+        if towers.speaker:
+            columns.append(towers.speaker.run(steps, memories[2], first))
+        columns.append(rows[STACK // 2 : count * STACK : STACK, :TIMBRE])
+        return np.concatenate(columns, axis=1)[max(0, self._delay - first) :]

@@ -1,0 +1,1 @@
+"""Enrolment, identification, and the speaker HMMs."""

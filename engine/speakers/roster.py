@@ -1,0 +1,67 @@
+"""Enrolment and identification, for any speaker model."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from stentor.engine.arrays import Floats
+from stentor.engine.audio.files import Audio, Source, read_audio
+from stentor.engine.errors import NotFoundError
+from stentor.engine.events import Speaker
+from stentor.engine.features.spectrum import BANDS, MelSpectrum
+from stentor.engine.model import Heard, Panel, SpeakerModel
+
+MAX_CLIP_SECONDS = 300
+RANKING_LENGTH = 5
+
+EnrolmentClip = Mapping[int, np.typing.NDArray[np.float16]]
+
+
+def enrolment_clip(source: Source | Audio) -> EnrolmentClip:
+    """A recording's `MelSpectrum` rows at each rate that models use: all that any model needs to enrol it."""
+    wide = Audio(read_audio(source, max(BANDS), MAX_CLIP_SECONDS), max(BANDS))
+    return {
+        rate: MelSpectrum(rate, bands).push(read_audio(wide, rate)).astype(np.float16) for rate, bands in BANDS.items()
+    }
+
+
+def voiceprint(model: SpeakerModel, clips: Iterable[EnrolmentClip]) -> Floats:
+    return model.voiceprint([clip[model.rate].astype(np.float32) for clip in clips])
+
+
+class Roster:
+    """Named voiceprints from one speaker model. It is immutable, so streams can share it."""
+
+    def __init__(self, model: SpeakerModel, voiceprints: Mapping[str, Floats]) -> None:
+        self.model, self.names = model, tuple(voiceprints)
+        self._voiceprints = dict(voiceprints)
+
+    @classmethod
+    def enrol(cls, model: SpeakerModel, recordings: Mapping[str, Iterable[Source | Audio]]) -> Self:
+        return cls(model, {name: voiceprint(model, map(enrolment_clip, files)) for name, files in recordings.items()})
+
+    def only(self, names: Sequence[str]) -> "Roster":
+        for name in names:
+            if name not in self._voiceprints:
+                raise NotFoundError(f"no speaker is enrolled as {name!r}")
+        return Roster(self.model, {name: self._voiceprints[name] for name in names})
+
+    @cached_property
+    def _panel(self) -> Panel:
+        return self.model.panel(list(self._voiceprints.values()))
+
+    def baseline(self, name: str) -> Floats | None:
+        return self._panel.baseline(self.names.index(name))
+
+    def identify(self, heard: Heard) -> Speaker:
+        scores, confidence = self._panel.compare(heard)
+        count = min(RANKING_LENGTH, len(scores))
+        best = np.argpartition(-scores, count - 1)[:count]
+        ranked = sorted(zip(scores[best].tolist(), best.tolist(), strict=True), reverse=True)
+        return {
+            "name": self.names[ranked[0][1]] if confidence >= 0.5 else None,
+            "confidence": round(confidence, 3),
+            "ranking": [{"name": self.names[voice], "score": round(score, 3)} for score, voice in ranked],
+        }

@@ -1,0 +1,1 @@
+"""Typed English to words and phones."""

@@ -1,0 +1,1 @@
+"""Users' own whole-word models, as in Womack and Hansen (1999)."""

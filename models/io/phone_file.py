@@ -1,0 +1,88 @@
+"""A phone model as a description and tensors. The kernels trust shapes, so unpacking checks every one."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field
+
+from stentor.engine.errors import ModelError
+from stentor.engine.neural.confidence import FEATURES, Confidence
+from stentor.engine.neural.phone_model import PhoneModel, Tuning
+from stentor.engine.neural.style_head import StyleHead
+from stentor.engine.neural.tower import Tensors, Tower
+from stentor.engine.neural.towers import Towers
+from stentor.engine.neural.voiceprints import CONDITIONS, Voiceprints
+from stentor.engine.text.lexicon import Lexicon
+from stentor.models.training.options import Name
+
+
+class Description(BaseModel):
+    model_config = ConfigDict(extra="forbid", from_attributes=True)
+
+    styles: tuple[Name, ...] = Field(min_length=1)
+    stressed: tuple[Name, ...]
+    commands: tuple[Name, ...] = Field(min_length=1)
+    tuning: Tuning
+
+
+def pack(model: PhoneModel) -> tuple[str, Tensors]:
+    parts: dict[str, Tensors] = {
+        "words": model.towers.words.tensors,
+        "voice": model.towers.style.tensors,
+        "speaker": model.towers.speaker.tensors if model.towers.speaker else {},
+        "lexicon": model.lexicon.to_tensors(),
+        "styles": {"weight": model.style_head.weight, "bias": model.style_head.bias},
+        "speakers": model.speakers.tensors,
+        "confidence": {"hidden": model.judge.hidden, "output": model.judge.output},
+    }
+    return Description.model_validate(model).model_dump_json(), flattened(parts)
+
+
+def flattened(parts: Mapping[str, Tensors]) -> dict[str, np.ndarray]:
+    return {f"{part}.{name}": tensor for part, tensors in parts.items() for name, tensor in tensors.items()}
+
+
+def unpack(description: str, tensors: Tensors) -> PhoneModel:
+    about = Description.model_validate_json(description)
+    if len(set(about.styles)) < len(about.styles) or not set(about.stressed) <= set(about.styles):
+        raise ModelError("a style is listed twice, or a stressed style is not listed")
+    for name, tensor in tensors.items():
+        if tensor.dtype.kind == "f" and not (tensor.dtype == np.float32 and np.isfinite(tensor).all()):
+            raise ModelError(f"`{name}` is not finite float32")
+
+    def part(prefix: str) -> Tensors:
+        return {name.partition(".")[2]: tensor for name, tensor in tensors.items() if name.startswith(f"{prefix}.")}
+
+    def shaped(name: str, *shape: int) -> np.ndarray:
+        if tensors[name].shape != shape or tensors[name].dtype != np.float32:
+            raise ModelError(f"`{name}` is not float32 {list(shape)}")
+        return tensors[name]
+
+    try:
+        towers = Towers(Tower(part("words")), Tower(part("voice")), Tower(part("speaker")) if part("speaker") else None)
+    except (ValueError, IndexError, TypeError) as error:
+        raise ModelError(f"the networks are damaged: {error}") from None
+    count, width = len(about.styles), tensors["confidence.output"].size - 1
+    styles = shaped("styles.weight", count, towers.style.outputs), shaped("styles.bias", count)
+    return PhoneModel(
+        towers,
+        Lexicon.from_tensors(part("lexicon")),
+        StyleHead(about.styles, about.stressed, *styles),
+        Voiceprints(towers, part("speakers") if "speakers.cohort" in tensors else _completed(part("speakers"))),
+        Confidence(shaped("confidence.hidden", FEATURES + 1, width), shaped("confidence.output", width + 1)),
+        about.commands,
+        about.tuning,
+    )
+
+
+def _completed(speakers: Tensors) -> Tensors:
+    """Format 1's speaker model, which had no timbre, no cohort and four conditions. Its scores stay the same."""
+    calibration, offsets = speakers["calibration"], speakers["offsets"]
+    if calibration.shape != (2, 4) or offsets.ndim != 2:
+        raise ModelError("the speaker model does not fit the networks")
+    return {
+        **speakers,
+        "calibration": np.pad(calibration, ((0, 0), (0, CONDITIONS - 4))),
+        "timbre_whitening": offsets[:0, :0],
+        "cohort": offsets[:0],
+    }

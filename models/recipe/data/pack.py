@@ -1,0 +1,75 @@
+"""Packs: many clips' 16-bit samples in one .npy file, with a gzipped JSON index beside it."""
+
+import gzip
+import json
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stentor.engine.text.lexicon import PHONES
+from stentor.models.data.corpora import is_held_out
+
+RATE = 16000
+PACK_SAMPLES = 20 * 60 * RATE
+GAP = 640  # silence between clips, so that no window reads two
+VOWELS = {phone for phone in PHONES if phone[0] in "AEIOU"}
+
+Samples = NDArray[np.int16]
+
+
+class Word(NamedTuple):
+    text: str
+    phones: str  # separated by spaces; empty where the dictionary lacks the word
+    start: int  # samples from the clip's start
+    end: int
+
+
+class Clip(NamedTuple):
+    corpus: str
+    speaker: str  # the file's stem where the corpus names no speaker
+    style: str = ""
+    words: Sequence[Word] = ()
+    start: int = 0  # samples from the start of the packed audio
+    length: int = 0
+    name: str = ""  # as in the committed lists of clips
+
+    @property
+    def held_out(self) -> bool:
+        """Whether this is a validation speaker, whom no tower may train on."""
+        return is_held_out(self.speaker)
+
+
+def write_packs(clips: Iterable[tuple[Clip, NDArray[np.float32]]], prefix: Path) -> None:
+    """Write 16 kHz clips, each scaled to the same peak, as PREFIX-000.npy, PREFIX-000.json.gz and so on."""
+    index: list[Clip] = []
+    audio: list[Samples] = []
+    used = number = 0
+    for clip, samples in clips:
+        if used > PACK_SAMPLES:
+            _write(index, audio, Path(f"{prefix}-{number:03}.npy"))
+            index, audio, used, number = [], [], 0, number + 1
+        index.append(clip._replace(start=used, length=len(samples)))
+        audio.append(np.pad(samples * (20000 / max(np.abs(samples).max(), 1e-6)), (0, GAP)).astype(np.int16))
+        used += len(audio[-1])
+    if index:
+        _write(index, audio, Path(f"{prefix}-{number:03}.npy"))
+
+
+def _write(index: list[Clip], audio: list[Samples], path: Path) -> None:
+    np.save(path, np.concatenate(audio))
+    path.with_suffix(".json.gz").write_bytes(gzip.compress(json.dumps(index).encode()))
+
+
+def read_packs(paths: Sequence[Path]) -> tuple[list[Clip], Samples]:
+    """The clips of these .npy files, and all of their audio in one array that `Clip.start` points into."""
+    audio = [np.load(path, mmap_mode="r") for path in paths]
+    clips, offset = [], 0
+    for path, samples in zip(paths, audio, strict=True):
+        index = json.loads(gzip.decompress(path.with_suffix(".json.gz").read_bytes()))
+        for corpus, speaker, style, words, start, *rest in index:
+            clips.append(Clip(corpus, speaker, style, [Word(*word) for word in words], offset + start, *rest))
+        offset += len(samples)
+    return clips, np.concatenate(audio)

@@ -1,0 +1,1 @@
+"""The style and speaker towers."""

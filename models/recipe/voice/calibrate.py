@@ -1,0 +1,129 @@
+"""Finish the style and speaker towers: python -m stentor.models.recipe.voice.calibrate PACKS PARTS.
+
+PARTS holds words, style and speaker, each as NAME.safetensors; voice and voice_backend are written beside them.
+Whatever sets a probability is fitted on voices that the towers have not heard.
+"""
+
+import argparse
+import random
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from safetensors.numpy import load_file, save_file
+from scipy.optimize import minimize
+from scipy.special import log_softmax
+
+from stentor.engine.arrays import Doubles, Floats
+from stentor.engine.neural.tower import Tensors, Tower
+from stentor.engine.neural.towers import Towers
+from stentor.models.recipe.data.conditions import CONDITIONS, Condition, clean
+from stentor.models.recipe.data.pack import RATE, Clip, Samples, read_packs
+from stentor.models.recipe.voice.corpora import ACTED, STRESSED, STYLES, UNNAMED, training_clips
+from stentor.models.recipe.voice.speaker_fit import HARDEST, SETTINGS, fit_speakers, report, stored
+from stentor.models.recipe.voice.speaker_trials import Pooled, pool
+
+OUTPUTS = 128
+LONGEST_SEEN = 4 * RATE
+CHANGED = 0.1  # the share of the training clips that is also heard in each other condition
+
+
+def with_head(tower: Tensors, weight: Floats | Doubles, bias: Floats | Doubles) -> dict[str, np.ndarray]:
+    return {**tower, "head.weight": weight.astype(np.float32, order="C"), "head.bias": bias.astype(np.float32)}
+
+
+def widened(tower: Tensors, states: Floats) -> dict[str, np.ndarray]:
+    """Adds the main ways in which mean `states` vary that the head does not show, for own styles and compensation."""
+    weight, centre = tower["head.weight"], states.mean(axis=0)
+    spread = np.cov(states.T)
+    hidden = np.eye(len(spread)) - spread @ weight.T @ np.linalg.solve(weight @ spread @ weight.T, weight)
+    extra = np.linalg.eigh(hidden @ spread @ hidden.T)[1][:, len(weight) - OUTPUTS :].T @ hidden
+    return with_head(tower, np.vstack((weight, extra)), np.append(tower["head.bias"], -extra @ centre))
+
+
+def fit_styles(unseen: Sequence[Pooled], stress_shift: float) -> dict[str, np.ndarray]:
+    """A temperature and biases under which all styles are equally likely beforehand, then the shift towards stress."""
+    acted = [p for p in unseen if p.clip.style in STYLES]
+    logits = np.array([p.mean[: len(STYLES)] for p in acted])
+    truth = np.eye(len(STYLES))[[STYLES.index(p.clip.style) for p in acted]]
+    corpora = np.array([p.clip.corpus for p in acted])
+    counts = np.array([truth[corpora == corpus].sum(axis=0) for corpus in corpora])
+    weights = np.array([ACTED[corpus] for corpus in corpora]) / counts.sum(axis=1)
+
+    def loss(fit: Doubles) -> float:
+        logs = log_softmax(fit[0] * logits + fit[1:] + np.log(counts + 1), axis=1)
+        return float(0.01 * fit[1:] @ fit[1:] - weights @ (logs * truth).sum(axis=1))
+
+    scale, *bias = minimize(loss, np.append(1.0, np.zeros(len(STYLES)))).x
+    shifted = np.array(bias) + stress_shift * np.isin(STYLES, STRESSED)
+    return {"styles.weight": scale * np.eye(len(STYLES), OUTPUTS), "styles.bias": shifted}
+
+
+def some(clips: Sequence[Clip], most_calm: int) -> Iterator[Clip]:
+    """The acted clips, and a few of each calm speaker's, from the corpora that the fits use."""
+    corpora, taken = {*ACTED, *(setting.corpus for setting in SETTINGS)}, Counter[tuple[str, str]]()
+    for clip in random.Random(0).sample(clips, len(clips)):
+        taken[clip.corpus, clip.speaker] += 1
+        if clip.corpus in corpora and (clip.style or taken[clip.corpus, clip.speaker] <= most_calm):
+            yield clip
+
+
+def listen(
+    towers: Towers, clips: Sequence[Clip], audio: Samples, without: str
+) -> tuple[Towers, list[Pooled], list[Pooled]]:
+    """The towers with the style tower widened, and what they hear in the training voices and in the others."""
+    seen, unseen = training_clips(clips, without.split(","))
+    choose, trained, width = random.Random(0), towers.style.tensors, towers.style.width
+    named = (c._replace(length=min(c.length, LONGEST_SEEN)) for c in some(seen, 6) if c.corpus != UNNAMED)
+    hearings = [(clip, way) for clip in named for way in CONDITIONS if way is clean or choose.random() < CHANGED]
+    head = trained["head.weight"] * trained["head.scale"][:, None]
+    bare = replace(
+        towers,
+        style=Tower(with_head(trained, np.vstack((head, np.eye(width))), np.pad(trained["head.bias"], (0, width)))),
+    )
+    states = list(pool(bare, hearings, audio))
+    logits, hidden, rest = np.hsplit(np.array([p.mean for p in states]), np.cumsum((len(head), width)))
+    style = widened({**trained, "head.weight": head}, hidden[[bool(p.clip.style) for p in states]])
+    spare = (hidden @ style["head.weight"].T + style["head.bias"])[:, len(head) :]
+    known = [p._replace(mean=mean) for p, mean in zip(states, np.hstack((logits, spare, rest)), strict=True)]
+    towers = replace(towers, style=Tower(style))
+    return towers, known, list(pool(towers, _validation(unseen), audio))
+
+
+def _validation(unseen: Sequence[Clip]) -> Iterator[tuple[Clip, Condition]]:
+    for clip in some(unseen, 16):
+        needed = {way for corpus, *ways in SETTINGS if corpus == clip.corpus for way in ways}
+        yield from ((clip, way) for way in CONDITIONS if way is clean or way in needed)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("packs", type=Path)
+    parser.add_argument("parts", type=Path)
+    parser.add_argument("--without", default="", help="as given to the trainers")
+    parser.add_argument(
+        "--twin", type=Path, help="if the style tower heard every voice: one trained alike that did not"
+    )
+    parser.add_argument("--stress-shift", type=float, default=0.6, help="added to the stressed styles' logits")
+    parser.add_argument("--uncompensated", action="store_true", help="score speakers without regard to style")
+    args = parser.parse_args()
+    clips, audio = read_packs(sorted(args.packs.glob("*.npy")))
+    trained = Towers(*(Tower(load_file(args.parts / f"{name}.safetensors")) for name in ("words", "style", "speaker")))
+    towers, known, new = listen(trained, clips, audio, args.without)
+    plain = [p for p in new if p.condition is clean]
+    if args.twin:
+        plain = list(pool(replace(towers, style=Tower(load_file(args.twin))), (p[:2] for p in plain), audio))
+    calm = [p.mean[: len(STYLES)] for p in plain if (p.clip.corpus, p.clip.style) == (HARDEST.corpus, STYLES[0])]
+    speakers = fit_speakers(towers, known, new, np.mean(calm, axis=0), not args.uncompensated)
+    report(speakers, new)
+    back_end = fit_styles(plain, args.stress_shift) | {
+        f"speakers.{name}": tensor for name, tensor in speakers.tensors.items()
+    }
+    save_file(towers.style.tensors, args.parts / "voice.safetensors")
+    save_file(stored(back_end), args.parts / "voice_backend.safetensors")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,142 @@
+"""Fits all that whole-word models reject by, and prints the table under "Limits" in docs/training.md.
+
+    python -m stentor.models.recipe.whole_word.rejection SPEECH --split test                       # only measures
+    python -m stentor.models.recipe.whole_word.rejection SPEECH --split test --fit                 # refits the regressions first
+    python -m stentor.models.recipe.whole_word.rejection SPEECH --split test --fit --packs PACKS   # and the sound network
+
+Fitting rewrites models/bundled/verifier.npz. It never reads test rows, whatever `--split` is measured.
+"""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+
+import numpy as np
+import typer
+from scipy.optimize import minimize
+from scipy.special import expit
+
+from stentor.engine import Audio, Recognizer
+from stentor.engine.arrays import Doubles, Floats
+from stentor.engine.model import FILLER, Heard
+from stentor.engine.whole_word.word_model import WordModel
+from stentor.models.recipe.whole_word.rejection_trials import FITTED, RATE, REPORTED, Corpora, Split, Trial
+from stentor.models.training import verification
+
+DECAY = 1.0  # on the squared weights of standardised signs
+
+Example = tuple[Doubles, bool]  # signs, and whether to accept
+
+
+@dataclass(frozen=True, eq=False)
+class _Witness(WordModel):
+    """Doubts every word, so that it is shown the filler's path too, and keeps both."""
+
+    paths: list[Heard] = field(default_factory=list)
+
+    def confidence(self, heard: Heard) -> tuple[float, Sequence[float]]:
+        self.is_speech(heard)
+        return 0.0, [0.0] * len(heard.words)
+
+    def is_speech(self, heard: Heard) -> bool:
+        if self.stands_out(heard):
+            self.paths.append(heard)
+        return False
+
+
+def witnessed(model: WordModel, trials: Iterable[Trial]) -> Iterator[tuple[Trial, list[Heard]]]:
+    witness = _Witness(**{part.name: getattr(model, part.name) for part in fields(model)})
+    recognizer = Recognizer(witness)
+    for trial in trials:
+        witness.paths.clear()
+        recognizer.recognize(Audio(trial.samples, RATE))
+        yield trial, list(witness.paths)
+
+
+def word_examples(model: WordModel, trial: Trial, paths: Sequence[Heard]) -> Iterator[Example]:
+    """A word that was heard more often than it was said is left out: there is no telling which one is right."""
+    times = Counter(span.word for heard in paths for span in heard.words)
+    for heard in paths:
+        for span in heard.words:
+            if span.stop > span.first and not 0 < trial.said.count(span.word) < times[span.word]:
+                yield model.word_signs(heard, span), span.word in trial.said
+
+
+def speech_examples(model: WordModel, trial: Trial, paths: Sequence[Heard]) -> Iterator[Example]:
+    """Of a recording of speech, only the longest stretch is sure to be speech."""
+    fillers = sorted((heard for heard in paths if heard.units.max() == FILLER), key=lambda heard: len(heard.units))
+    for heard in fillers if trial.kind == "noise" else fillers[-1:]:
+        yield model.speech_signs(heard), trial.kind != "noise"
+
+
+def regression(examples: Sequence[Example]) -> Floats:
+    """Logistic. The last sign is the constant 1."""
+    signs, right = map(np.array, zip(*examples, strict=True))
+    centre, spread = signs.mean(axis=0), signs.std(axis=0) + 1e-9
+    centre[-1], spread[-1] = 0, 1
+    inputs = (signs - centre) / spread
+
+    def loss(weights: Doubles) -> tuple[float, Doubles]:
+        odds = inputs @ weights
+        value = np.sum(np.logaddexp(0, odds) - right * odds) + DECAY * weights @ weights / 2
+        return value, (expit(odds) - right) @ inputs + DECAY * weights
+
+    weights = minimize(loss, np.zeros(len(centre)), jac=True).x / spread
+    weights[-1] -= weights @ centre
+    return np.asarray(weights, np.float32)
+
+
+def fit_weights(corpora: Corpora) -> dict[str, Floats]:
+    words: list[Example] = []
+    speech: list[Example] = []
+    for task in FITTED:
+        model = corpora.model(task)
+        for trial, paths in witnessed(model, corpora.fitting_trials(task, model.commands)):
+            words += word_examples(model, trial, paths)
+            speech += speech_examples(model, trial, paths)
+    return {"word_weights": regression(words), "speech_weights": regression(speech)}
+
+
+def measure(model: WordModel, trials: Iterable[Trial]) -> list[str]:
+    """One row of the table, under default options."""
+    recognizer, counts = Recognizer(model), Counter[str]()
+    for trial in trials:
+        utterances = recognizer.recognize(Audio(trial.samples, RATE))["utterances"]
+        text = " ".join(utterance["text"] for utterance in utterances if utterance["text"])
+        counts[trial.kind] += 1
+        counts[f"{trial.kind} right"] += text == " ".join(trial.said)
+        counts[f"{trial.kind} taken"] += bool(text)
+        counts[f"{trial.kind} heard"] += bool(utterances)
+    return [
+        f"{counts['known right'] / counts['known']:.1%} of {counts['known']}",
+        str(counts["known"] - counts["known taken"]),
+        f"{counts['unknown taken']} of {counts['unknown']}",
+        f"{counts['noise taken']} of {counts['noise']}",
+        f"{counts['noise heard']} of {counts['noise']}",
+    ]
+
+
+def store(changes: Mapping[str, np.ndarray]) -> None:
+    with np.load(verification.CONSTANTS) as stored:
+        constants = {**stored, **changes}
+    np.savez(verification.CONSTANTS, **constants)
+
+
+def main(speech: Path, split: Split = Split.VALIDATION, fit: bool = False, packs: Path | None = None) -> None:
+    corpora = Corpora(speech)
+    if packs:
+        from stentor.models.recipe.whole_word.sound_network import train_network  # only this step needs torch
+
+        store({name: layer.astype(np.float16) for name, layer in train_network(packs).items()})
+    if fit or packs:
+        store(fit_weights(corpora))
+    print("| model | its own texts right | rejected | other texts taken | noises taken | noises with an utterance |")
+    print("|---" * 6 + "|")
+    for name, task in REPORTED.items():
+        model = corpora.model(task)
+        print("|", " | ".join([name, *measure(model, corpora.trials(task, model.commands, split))]), "|", flush=True)
+
+
+if __name__ == "__main__":
+    typer.run(main)

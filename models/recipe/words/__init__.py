@@ -1,0 +1,1 @@
+"""The first pass's words tower, its lexicon and its confidence."""

@@ -1,0 +1,1 @@
+"""Training whole-word and stress-directed models."""

@@ -1,0 +1,60 @@
+"""Gives a whole-word model its verifier: the shipped sound network, and what it hears in the model's own tokens."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from stentor.engine.arrays import Floats, Ints
+from stentor.engine.features.cepstra import FEATURE_SETS, FeatureSetName
+from stentor.engine.whole_word.sound_network import CONTEXT, SoundNetwork
+from stentor.engine.whole_word.word_confidence import Verifier, state_sounds
+from stentor.models.data.tokens import Token
+
+CONSTANTS = Path(__file__).parents[1] / "bundled" / "verifier.npz"  # written by models/recipe/rejection.py
+MOST_TOKENS = 120  # of a word
+LONE_LIKENESS = 0.5  # of a word whose tokens are all in one fold
+HIGHEST_LIKENESS = 0.85  # unheard speakers come no closer, though one speaker's own takes do
+
+
+def read_constants() -> dict[str, Floats]:
+    with np.load(CONSTANTS) as stored:
+        return {name: stored[name].astype(np.float32) for name in stored}
+
+
+def sound_network(constants: Mapping[str, Floats], rate: int, features: FeatureSetName) -> SoundNetwork:
+    layout = FEATURE_SETS[features]
+    first = constants[f"first.{rate}.{'full' if layout.teagers else features}"]
+    size = sum(layout) - layout.teagers
+    ignored = np.repeat(np.arange(1, len(CONTEXT) + 1) * size - layout.pitches, layout.teagers)
+    return SoundNetwork(np.insert(first, ignored, 0, axis=0), constants["second"], constants["last"])
+
+
+def train_verifier(
+    words: Sequence[tuple[Sequence[Token], Sequence[Ints]]], rate: int, features: FeatureSetName
+) -> Verifier:
+    """`words` has each word's tokens, and the state of each frame of their speech."""
+    constants = read_constants()
+    network = sound_network(constants, rate, features)
+    states, usual = zip(*(_word_sounds(network, tokens, paths) for tokens, paths in words), strict=True)
+    steadied = np.minimum((np.array(usual) + np.mean(usual)) / 2, HIGHEST_LIKENESS).astype(np.float32)
+    return Verifier(network, np.concatenate(states), steadied, constants["word_weights"], constants["speech_weights"])
+
+
+def _word_sounds(network: SoundNetwork, tokens: Sequence[Token], paths: Sequence[Ints]) -> tuple[Floats, float]:
+    """The states' sounds, and the median likeness of a token to those of the other folds."""
+    chosen = np.random.default_rng(0).permutation(len(tokens))[:MOST_TOKENS]
+    heard = np.array([state_sounds(network.probabilities(tokens[i].speech), paths[i], 0)[0] for i in chosen])
+    folds = np.array([tokens[i].fold for i in chosen])
+    if np.ptp(folds) == 0:
+        return _direction(heard), LONE_LIKENESS
+    likeness = [
+        np.sum(heard[folds == fold] * _direction(heard[folds != fold]), axis=2).mean(axis=1)
+        for fold in np.unique(folds)
+    ]
+    return _direction(heard), float(np.median(np.concatenate(likeness)))
+
+
+def _direction(heard: Floats) -> Floats:
+    total = heard.sum(axis=0)
+    return np.asarray(total / np.linalg.norm(total, axis=1, keepdims=True))
