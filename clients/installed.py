@@ -38,10 +38,10 @@ def prepare_job(listening: Listening) -> Job:
     options, settings, roster = listening.options(), Settings.load(data=listening.data), None
     model = warmed(open_model(listening.model, listening.data))
     if settings.has_database:  # reading creates nothing, and pays for no import
-        from stentor.service.hub import Hub
+        from stentor.service.recognizer_cache import RecognizerCache
 
-        with Hub(settings) as hub:
-            roster = hub.candidates(model, options)
+        with RecognizerCache(settings) as recognizers:
+            roster = recognizers.candidates(model, options)
         options = options.model_copy(update={"speakers": None})  # the roster holds those names and no others
     job = Job(model, options, roster)
     _ = job.recognizer

@@ -29,7 +29,7 @@ def tour(fast: bool) -> None:
     roster = Roster.enrol(model.speakers, {name: [SAMPLES / file] for name, file in script["speakers"].items()})
     recognizers = [Recognizer(model, roster=roster, **scene["options"]) for scene in script["scenes"]]
     samples, stream = read_audio(SAMPLES / "demo.opus", RATE), recognizers[0].stream(RATE)
-    view = LiveView("synthetic speech", model.styles, model.frame_step)
+    view = LiveView("synthetic speech", model.styles, model.acoustics.frame_step)
     with view.shown():
         began, position = time.monotonic(), 0
         for scene, recognizer in zip(script["scenes"], recognizers, strict=True):

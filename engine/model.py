@@ -1,34 +1,17 @@
-"""What the decoder asks of a model. Whole-word and phone models both fit these seams."""
+"""What the engine asks of a model: a few small parts. Whole-word and phone models both fit these seams."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Final, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
-from stentor.engine.arrays import Doubles, Floats, Ints
-
-# A unit is what one HMM state emits. Every model numbers these two first.
-SILENCE: Final = 0  # anything that is not speech
-FILLER: Final = 1  # any speech at all: it runs beside the grammar and takes what the grammar does not hold
-
-STAY: Final = 0
-LEAVE: Final = 1
-
-
-@dataclass(frozen=True, eq=False)
-class Topology:
-    """How a model's units are chained and searched. Scores and penalties are natural logarithms."""
-
-    moves: Floats  # [units, STAY or LEAVE, channel now, channel next]: log probability, -inf if forbidden
-    beam: float  # paths this far behind the best are dropped
-    word_penalty: float  # paid for each word, and for each entry into the filler
-    trace_lag: int  # frames for which the trace waits before it commits to a channel
-    trace_scale: float  # frame probabilities = softmax(trace_scale * recent mean of the path's unit scores)
-    blank: int | None = None  # CTC's blank unit, which may follow any other
+from stentor.engine.arrays import Doubles, Floats, Records
+from stentor.engine.decoder.hypothesis import Decoding, Hypothesis
+from stentor.engine.decoder.second_pass import Rescoring
+from stentor.engine.decoder.topology import Topology
 
 
 class Scores(NamedTuple):
-    units: Floats  # [frames, units, channels] log scores; the decoder sees nothing else
-    frames: Floats  # [frames, any width], handed back in `Heard.frames`
+    units: Floats  # [frames, units, channels] log scores; the search sees nothing else
+    frames: Records  # whatever the model's other parts will want of each frame, in named fields
 
 
 class Scorer(Protocol):
@@ -38,38 +21,67 @@ class Scorer(Protocol):
         """Score the next samples, given the `MelSpectrum` rows that they completed (perhaps none)."""
 
 
-class Span(NamedTuple):
-    word: str
-    first: int  # frames from the start of the utterance
-    stop: int
+class AcousticModel(Protocol):
+    @property
+    def frame_step(self) -> float: ...
+
+    @property
+    def lookahead(self) -> float:
+        """Seconds of further audio that the scorer needs before it yields a frame."""
+
+    @property
+    def topology(self) -> Topology: ...
+
+    def scorer(self) -> Scorer: ...
+
+    def unit_scores(self, frames: Records) -> Floats:
+        """`Scores.units` again, from `Scores.frames`."""
 
 
-@dataclass(frozen=True, eq=False)
-class Heard:
-    """One path through one utterance, from its first frame of speech to its last."""
+class Lexicon(Protocol):
+    def tokens(self, phrase: str) -> list[str]:
+        """A typed phrase cut into the pieces that `pronunciations` takes; joined by spaces, they give it back."""
 
-    frames: Floats  # [frames, width]
-    units: Ints  # [frames], SILENCE in pauses
-    channels: Ints  # [frames], -1 in pauses
-    words: Sequence[Span]  # empty on the filler's path
-    margin: float  # the path's score less the filler's
-    lead: float  # the path's score less that of the best other text; inf if none is within the beam
-    spectrum: Floats | None = None  # `MelSpectrum` rows of the speech frames, if the speaker model needs them
-    spotted: bool = False  # a keyword, cut out of other speech
-    notes: dict[str, object] = field(default_factory=dict)  # what the model worked out, kept for its next call
+    def pronunciations(self, token: str, given: Sequence[str] = ()) -> Sequence[tuple[int, ...]]:
+        """The unit sequences that say `token`. Those `given`, in ARPAbet, replace them. Raises GrammarError."""
 
 
-class Panel(Protocol):
+class ConfidenceModel(Protocol):
+    @property
+    def threshold(self) -> float:
+        """The default confidence under which a match is rejected."""
+
+    def is_speech(self, hypothesis: Hypothesis) -> bool:
+        """False for a stretch that is to yield no utterance at all."""
+
+    def __call__(self, hypothesis: Hypothesis) -> tuple[float, Sequence[float]]:
+        """The probability that the whole text is right, and that each word is."""
+
+
+class StyleClassifier(Protocol):
+    def probabilities(self, hypothesis: Hypothesis, baseline: Floats | None = None) -> Doubles:
+        """Calibrated, one for each style."""
+
+
+class SecondPass(Protocol):
+    """Other scores for an utterance that has ended. It may take many milliseconds."""
+
+    def is_wanted(self, decoding: Decoding) -> bool: ...
+
+    def rescore(self, decoding: Decoding) -> Rescoring: ...
+
+
+class SpeakerScorer(Protocol):
     """A fixed list of enrolled voices, prepared for comparison. It is immutable and shared between streams."""
 
-    def compare(self, heard: Heard) -> tuple[Floats, float]:
+    def compare(self, hypothesis: Hypothesis) -> tuple[Floats, float]:
         """A finite score for each voice, and the probability that the best one is the speaker.
 
         Under one half, the speaker is reported as a stranger.
         """
 
     def baseline(self, voice: int) -> Floats | None:
-        """What `Model.style_probabilities` may take as this voice's own calm."""
+        """What a `StyleClassifier` may take as this voice's own calm."""
 
 
 class SpeakerModel(Protocol):
@@ -86,22 +98,15 @@ class SpeakerModel(Protocol):
     def voiceprint(self, clips: Sequence[Floats]) -> Floats:
         """A flat vector from whole clips' `MelSpectrum` rows. Raises AudioError if they hold too little speech."""
 
-    def panel(self, voiceprints: Sequence[Floats]) -> Panel: ...
+    def scorer(self, voiceprints: Sequence[Floats]) -> SpeakerScorer: ...
 
 
 class Model(Protocol):
-    """Immutable, hashable by identity, and shared by every stream."""
+    """What a model is for, and its parts. Immutable, hashable by identity, and shared by every stream."""
 
     @property
     def rate(self) -> int:
         """8000 or 16000."""
-
-    @property
-    def frame_step(self) -> float: ...
-
-    @property
-    def lookahead(self) -> float:
-        """Seconds of further audio that the scorer needs before it yields a frame."""
 
     @property
     def styles(self) -> tuple[str, ...]:
@@ -115,34 +120,21 @@ class Model(Protocol):
         """What is heard, in any sequence, when the caller gives no phrases."""
 
     @property
-    def min_confidence(self) -> float:
-        """The default confidence under which a match is rejected."""
+    def acoustics(self) -> AcousticModel: ...
 
     @property
-    def topology(self) -> Topology: ...
+    def lexicon(self) -> Lexicon: ...
+
+    @property
+    def confidence(self) -> ConfidenceModel: ...
+
+    @property
+    def style_classifier(self) -> StyleClassifier | None:
+        """None in a model that cannot tell styles apart."""
+
+    @property
+    def second_pass(self) -> SecondPass | None: ...
 
     @property
     def speakers(self) -> SpeakerModel:
         """The speaker model that measures best with this model."""
-
-    def __hash__(self) -> int: ...
-
-    def scorer(self) -> Scorer: ...
-
-    def unit_scores(self, frames: Floats) -> Floats:
-        """`Scores.units` again, from `Scores.frames`."""
-
-    def tokens(self, phrase: str) -> list[str]:
-        """A typed phrase cut into the pieces that `spellings` takes; joined by spaces, they give it back."""
-
-    def spellings(self, token: str, pronunciations: Sequence[str] = ()) -> Sequence[tuple[int, ...]]:
-        """The unit sequences that say `token`; the caller's own pronunciations replace them. Raises GrammarError."""
-
-    def is_speech(self, heard: Heard) -> bool:
-        """False for a stretch that is to yield no utterance at all."""
-
-    def confidence(self, heard: Heard) -> tuple[float, Sequence[float]]:
-        """The probability that the whole text is right, and that each word is."""
-
-    def style_probabilities(self, heard: Heard, baseline: Floats | None = None) -> Doubles | None:
-        """Calibrated, one for each style; None from a model that cannot tell styles apart."""

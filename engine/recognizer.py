@@ -8,16 +8,18 @@ import numpy as np
 
 from stentor.engine.audio.files import Audio, Source, read_blocks
 from stentor.engine.audio.raw import Encoding
-from stentor.engine.decoder.compiled_grammar import language_for
+from stentor.engine.compiled_grammar import compile_grammar
+from stentor.engine.configuration import Configuration
+from stentor.engine.decoder.hypothesis import Decoding
+from stentor.engine.decoder.search import SearchSpace
 from stentor.engine.errors import NotFoundError
 from stentor.engine.events import Result
 from stentor.engine.model import Model, SpeakerModel
 from stentor.engine.options import Options, SpeakerMethod
-from stentor.engine.reporter import Setup
+from stentor.engine.results import TrackResult, result_of
 from stentor.engine.speakers.roster import Roster
 from stentor.engine.speakers.speaker_hmm import HmmSpeakers
 from stentor.engine.stream import Stream
-from stentor.engine.transcript import Transcript, result_of
 
 Progress = Callable[[float], None]
 
@@ -39,36 +41,47 @@ class Recognizer:
             roster = roster and roster.only(options.speakers)
         self.model, self.options = model, options
         self.styles = list(model.styles) if options.stress else []
-        self.frame_step = model.frame_step
+        self.frame_step = model.acoustics.frame_step
         stressed = np.array([style in model.stressed for style in model.styles], float)
-        self.setup = Setup(
-            model, options, language_for(model, options), roster if roster and roster.names else None, stressed
-        )
+        grammar = compile_grammar(model, options)
+        space = SearchSpace(grammar.graph, model.acoustics.topology, self.frame_step, stressed)
+        self.configuration = Configuration(model, options, grammar, space, roster if roster and roster.names else None)
 
     def stream(self, sample_rate: int = 16000, encoding: Encoding = "pcm_s16le") -> Stream:
-        return Stream(self.setup, sample_rate, encoding, live=True)
+        return Stream(self.configuration, sample_rate, encoding, live=True)
 
     def recognize(
         self, source: Source | Audio, max_seconds: float = math.inf, progress: Progress | None = None
     ) -> Result:
         """A whole file, with the results that a stream of it would give. `progress` is told the seconds done."""
         split = self.options.tracks == "split"
-        streams: list[tuple[Stream, Transcript]] = []
+        streams: list[tuple[Stream, TrackResult]] = []
         for block in read_blocks(source, max_seconds):
             tracks = block.tracks() if split else [block.mixed()]
             streams = streams or [
-                (Stream(self.setup, block.rate, "pcm_f32le", live=False), Transcript()) for _ in tracks
+                (Stream(self.configuration, block.rate, "pcm_f32le", live=False), TrackResult()) for _ in tracks
             ]
-            for samples, (stream, transcript) in zip(tracks, streams, strict=True):
-                transcript.add(stream.feed(samples))
+            for samples, (stream, result) in zip(tracks, streams, strict=True):
+                result.add(stream.feed(samples))
             if progress:
                 progress(streams[0][0].duration)
-        for stream, transcript in streams:
-            transcript.add(stream.finish())
-        transcripts = [transcript for _, transcript in streams]
-        return result_of(
-            transcripts, self.styles, self.frame_step, bool(self.options.trace and self.options.stress), split
-        )
+        for stream, result in streams:
+            result.add(stream.finish())
+        results = [result for _, result in streams]
+        return result_of(results, self.styles, self.frame_step, bool(self.options.trace and self.options.stress), split)
+
+    def decodings(self, audio: Audio) -> list[Decoding]:
+        """The first pass's reading of each utterance, with nothing yet accepted or rejected. It serves calibration."""
+        found: list[Decoding] = []
+
+        def keep(_: Configuration, decoding: Decoding, __: float) -> tuple[()]:
+            found.append(decoding)
+            return ()
+
+        stream = Stream(self.configuration, audio.rate, "pcm_f32le", live=False, report=keep)
+        stream.feed(audio.samples)
+        stream.finish()
+        return found
 
 
 def speaker_model(model: Model, method: SpeakerMethod = "default") -> SpeakerModel:

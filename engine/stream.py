@@ -1,6 +1,7 @@
 """One live stream, and all of its mutable state: bytes -> samples -> spectra -> scores -> search -> events."""
 
 import math
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Protocol
 
@@ -10,43 +11,50 @@ from stentor.engine.alerts import Alarm
 from stentor.engine.arrays import Floats
 from stentor.engine.audio.files import Resampler, as_samples
 from stentor.engine.audio.raw import Encoding, RawDecoder
-from stentor.engine.decoder.endpointing import CHANGED, DRAINED, ENDPOINT
-from stentor.engine.decoder.history import History
-from stentor.engine.decoder.search import LONGEST_UTTERANCE, Progress, Search
+from stentor.engine.configuration import Configuration
+from stentor.engine.decoder.hypothesis import Decoding
+from stentor.engine.decoder.lattice import LEAD_IN, decoding_of
+from stentor.engine.decoder.search import Progress, Search
+from stentor.engine.decoder.viterbi import CHANGED, DRAINED, ENDPOINT
 from stentor.engine.errors import OptionsError, StentorError
 from stentor.engine.events import Event
-from stentor.engine.features.spectrum import BANDS, FRAME_STEP, MelSpectrum
-from stentor.engine.reporter import Reporter, Setup
+from stentor.engine.features.spectrum import BANDS, MelSpectrum
+from stentor.engine.partial_results import PartialResults
+from stentor.engine.passes import finals
+from stentor.engine.recent import Recent
 from stentor.engine.speakers.roster import Roster
 
 LEAST_SECONDS = 0.08  # shorter input waits for more: a step costs nearly as much for one frame as for four
 BLOCK_SECONDS = 0.96  # longer input is worked through in pieces that stay in the processor's cache
-HISTORY_SECONDS = LONGEST_UTTERANCE + BLOCK_SECONDS + 1
+
+Report = Callable[[Configuration, Decoding, float], Sequence[Event]]
 
 
-class HasSetup(Protocol):
-    setup: Setup
+class Configured(Protocol):
+    configuration: Configuration
 
 
 class Stream:
     """Made by `Recognizer.stream`. Use it from one thread at a time."""
 
-    def __init__(self, setup: Setup, sample_rate: int, encoding: Encoding, live: bool) -> None:
-        model = setup.model
-        self._model, self._sample_rate, self._live = model, sample_rate, live
+    def __init__(
+        self, configuration: Configuration, sample_rate: int, encoding: Encoding, live: bool, report: Report = finals
+    ) -> None:
+        model = configuration.model
+        self._model, self._sample_rate, self._live, self._report = model, sample_rate, live, report
         self._decoder, self._resampler = RawDecoder(encoding, sample_rate), Resampler(sample_rate, model.rate)
-        self._spectrum, self._scorer = MelSpectrum(model.rate, BANDS[model.rate]), model.scorer()
-        self._frames = History(round(HISTORY_SECONDS / model.frame_step))
-        self._spectra: History | None = None
-        self._alarm = Alarm(model.frame_step)
-        self._no_scores = np.zeros((0, len(model.topology.moves), len(model.styles)), np.float32)
+        self._spectrum, self._scorer = MelSpectrum(model.rate, BANDS[model.rate]), model.acoustics.scorer()
+        self._frame_step = model.acoustics.frame_step
+        self._recent = Recent(model, configuration.space.endpointing.longest + BLOCK_SECONDS + LEAD_IN + 1)
+        self._alarm = Alarm(self._frame_step)
+        self._no_scores = np.zeros((0, len(model.acoustics.topology.log_transitions), len(model.styles)), np.float32)
         self.least_seconds = LEAST_SECONDS  # raise it to trade delay for speed; results stay the same
         self._held: list[Floats] = []
-        self._samples = self._heard = self._spectrum_rows = self._traced = 0
+        self._samples = self._heard = self._traced = 0
         self._end = math.inf  # the duration, once the stream has finished
-        self._setup = setup
-        self._waiting: Setup | None = None
-        self._adopt(setup, first_frame=0)
+        self._configuration = configuration
+        self._waiting: Configuration | None = None
+        self._adopt(configuration, first_frame=0)
 
     @property
     def duration(self) -> float:
@@ -67,34 +75,34 @@ class Stream:
         events = self._hear_held()
         self._end = self.duration
         if self._samples:
-            padding = round((self._model.lookahead + self._model.frame_step) * self._model.rate)
+            padding = round((self._model.acoustics.lookahead + self._frame_step) * self._model.rate)
             self._hear(np.concatenate((self._resampler.finish(), np.zeros(padding, np.float32))), events)
             self._decode(self._no_scores, events, finish=True)
         return [*events, {"type": "done", "duration": round(self._end, 6)}]
 
-    def switch(self, recognizer: HasSetup) -> list[Event]:
+    def switch(self, recognizer: Configured) -> list[Event]:
         """Take another recognizer's options and speakers: at once, or after the utterance in progress."""
         self._check_open()
-        if recognizer.setup.model is not self._model:
+        if recognizer.configuration.model is not self._model:
             raise OptionsError("a stream cannot change its model: start another stream")
-        return self._switch(recognizer.setup)
+        return self._switch(recognizer.configuration)
 
     def set_roster(self, roster: Roster | None) -> list[Event]:
         """Choose among these speakers from now on, in the utterance in progress too."""
         self._check_open()
         roster = roster if roster and roster.names else None
-        if roster and roster.model.needs_spectrum and self._spectra is None:  # what they would need was not kept
-            return self._switch(replace(self._waiting or self._setup, roster=roster))
-        self._setup, self._waiting = (
-            replace(self._setup, roster=roster),
+        if roster and roster.model.needs_spectrum and not self._recent.has_spectra:  # what they would need was not kept
+            return self._switch(replace(self._waiting or self._configuration, roster=roster))
+        self._configuration, self._waiting = (
+            replace(self._configuration, roster=roster),
             self._waiting and replace(self._waiting, roster=roster),
         )
         self._start_reporting()
         return []
 
-    def _switch(self, setup: Setup) -> list[Event]:
+    def _switch(self, configuration: Configuration) -> list[Event]:
         events = self._hear_held()
-        self._waiting = setup
+        self._waiting = configuration
         if not len(self._search.leader()[0].units):
             self._decode(self._no_scores, events, finish=True)
         return events
@@ -103,19 +111,19 @@ class Stream:
         if self._end < math.inf:
             raise StentorError("the stream has finished")
 
-    def _adopt(self, setup: Setup, first_frame: int) -> None:
-        options, model = setup.options, setup.model
-        self._setup, self._waiting = setup, None
+    def _adopt(self, configuration: Configuration, first_frame: int) -> None:
+        options = configuration.options
+        self._configuration, self._waiting = configuration, None
         self._tracing = options.stress and (self._live if options.trace is None else options.trace)
         self._alerting = options.alert if options.stress else None
-        if self._spectra is None and setup.roster and setup.roster.model.needs_spectrum:
-            self._spectra = History(round(HISTORY_SECONDS / FRAME_STEP), self._spectrum_rows)
-        self._search = Search(setup.language.graph, model.topology, model.frame_step, setup.stressed, first_frame)
+        if configuration.roster and configuration.roster.model.needs_spectrum:
+            self._recent.keep_spectra()
+        self._search = Search(configuration.space, first_frame)
         self._start_reporting()
 
     def _start_reporting(self) -> None:
-        self._search.report(words=self._live, speaker=self._live and self._setup.roster is not None)
-        self._reporter = Reporter(self._setup, self._search, self._frames, self._spectra)
+        self._search.report(words=self._live, speaker=self._live and self._configuration.roster is not None)
+        self._partials = PartialResults(self._configuration, self._search, self._recent.segment)
 
     def _hear_held(self) -> list[Event]:
         if not self._held:
@@ -130,12 +138,9 @@ class Stream:
 
     def _hear(self, samples: Floats, events: list[Event]) -> None:
         spectrum = self._spectrum.push(samples)
-        self._spectrum_rows += len(spectrum)
-        if self._spectra is not None:
-            self._spectra.append(spectrum, self._search.origin * round(self._model.frame_step / FRAME_STEP))
         scores, frames = self._scorer.push(samples, spectrum)
+        self._recent.append(spectrum, frames, self._search.origin)
         if len(scores):
-            self._frames.append(frames, self._search.origin)
             self._decode(scores, events)
 
     def _decode(self, scores: Floats, events: list[Event], finish: bool = False) -> None:
@@ -144,14 +149,19 @@ class Stream:
             if self._tracing or self._alerting:
                 self._report_trace(progress, events)
             self._traced += len(progress.path)
-            if progress.reason == CHANGED and (partial := self._reporter.partial(self._end)):
+            if progress.reason == CHANGED and (partial := self._partials.latest(self._end)):
                 events.append(partial)
             elif progress.reason == ENDPOINT:
-                events += self._reporter.finals(self._end)
+                events += self._report(self._configuration, self._decoding(), self._end)
                 self._restart()
             if progress.reason == DRAINED or progress.taken == len(scores):
                 return
             scores = scores[progress.taken :]
+
+    def _decoding(self) -> Decoding:
+        search = self._search
+        first = max(search.origin, search.earliest - round(LEAD_IN / self._frame_step))
+        return decoding_of(search, self._recent.segment(first, search.frame), self._configuration.options.alternatives)
 
     def _restart(self) -> None:
         if self._waiting:
@@ -161,7 +171,7 @@ class Stream:
             self._start_reporting()
 
     def _report_trace(self, progress: Progress, events: list[Event]) -> None:
-        step, first, count = self._model.frame_step, self._traced, len(progress.path)
+        step, first, count = self._frame_step, self._traced, len(progress.path)
         if self._end < math.inf:  # the padding after the last sample is decoded, but is no part of the stream
             count = min(count, math.ceil(self._end / step - 1e-6) - first)
         if count <= 0:

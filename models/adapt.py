@@ -13,8 +13,8 @@ from stentor.engine.model import Model
 from stentor.engine.neural.phone_model import PhoneModel
 from stentor.engine.neural.style_head import StyleHead, pooled, spoken
 from stentor.engine.neural.towers import RATE, STEP
+from stentor.engine.text.normalization import word_key
 from stentor.engine.whole_word.style_fusion import Evidence
-from stentor.engine.whole_word.word_model import word_key
 from stentor.models.data.manifest import Manifest, Row, select
 from stentor.models.data.tokens import read_samples, row_error
 from stentor.models.progress import Progress, tracked
@@ -65,13 +65,13 @@ def adapt(base: Model, manifest: Manifest, progress: Progress | None = None, **f
     known = {word_key(name): channel for channel, name in enumerate(base.styles)}
     carried = np.array([[known.get(key) == old for old in known.values()] for key in channels], float)
     carried = np.where(carried.any(axis=1, keepdims=True), carried, 1 / len(known))
-    weight, bias = carried @ base.style_head.weight, carried @ base.style_head.bias
+    weight, bias = carried @ base.style_classifier.weight, carried @ base.style_classifier.bias
     evidence = [Evidence((weight @ mean + bias)[None], mean.astype(float)) for mean in means]
     fusion = fit_fusion(evidence, np.array(labels), np.array(folds))
     learned = (fusion.weights / fusion.spread[:, None]).T
     weight, bias = fusion.trust * weight + learned, fusion.trust * bias + fusion.bias - learned @ fusion.centre
     head = StyleHead(styles, stressed, weight.astype(np.float32, order="C"), bias.astype(np.float32))
-    return replace(base, style_head=head)
+    return replace(base, style_classifier=head)
 
 
 def _piece_means(model: PhoneModel, row: Row) -> list[Floats]:

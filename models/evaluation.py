@@ -10,7 +10,8 @@ from stentor.engine.errors import ManifestError
 from stentor.engine.events import Utterance
 from stentor.engine.model import Model
 from stentor.engine.recognizer import Recognizer
-from stentor.engine.whole_word.word_model import WordModel, word_key
+from stentor.engine.text.normalization import word_key
+from stentor.engine.whole_word.word_model import WordModel
 from stentor.models.data.manifest import Manifest, Row, by_channel, select
 from stentor.models.data.tokens import read_samples
 from stentor.models.progress import Progress, tracked

@@ -12,7 +12,7 @@ from stentor.engine.errors import AudioError
 from stentor.engine.events import Result
 from stentor.service.batch import AbandonedError, Outcome, recognize
 from stentor.service.errors import StorageError, problem_of
-from stentor.service.hub import Hub
+from stentor.service.recognizer_cache import RecognizerCache
 from stentor.service.settings import Settings
 from stentor.service.storage.jobs import JobStore, Lease
 
@@ -24,8 +24,10 @@ log = logging.getLogger(__name__)
 
 
 class Runner:
-    def __init__(self, settings: Settings, hub: Hub, store: JobStore, give_way: Callable[[], None]) -> None:
-        self._settings, self._hub, self._store, self._give_way = settings, hub, store, give_way
+    def __init__(
+        self, settings: Settings, recognizers: RecognizerCache, store: JobStore, give_way: Callable[[], None]
+    ) -> None:
+        self._settings, self._recognizers, self._store, self._give_way = settings, recognizers, store, give_way
         self._wanted, self._stopping = threading.Event(), False
         self._thread = threading.Thread(target=self._run, name="jobs", daemon=True)
 
@@ -91,7 +93,7 @@ class Runner:
             return {"name": name, "error": problem_of(error)}
 
     def _recognize(self, lease: Lease, options: Options, number: int, report: Callable[[float], None]) -> Result:
-        recognizer = self._hub.recognizer(options, forgiving=True)
+        recognizer = self._recognizers.recognizer(options, forgiving=True)
         path, due = self._store.folder(lease.job).audio(number), 0.0
         size = max(path.stat().st_size, 1)
         # A trace is held in memory until its file is done.

@@ -17,9 +17,9 @@ from stentor.engine.errors import StentorError
 from stentor.engine.model import Model
 from stentor.service.access import Access
 from stentor.service.errors import StorageError
-from stentor.service.hub import Hub
-from stentor.service.live.pacer import Pacer
+from stentor.service.live.scheduler import Scheduler
 from stentor.service.live.twilio.switchboard import Switchboard
+from stentor.service.recognizer_cache import RecognizerCache
 from stentor.service.runner import Runner
 from stentor.service.settings import Settings
 from stentor.service.storage.jobs import JobStore
@@ -38,21 +38,21 @@ class Worker:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.access = Access(settings)
-        self.hub = Hub(settings, warm=True)
-        self.pacer = Pacer(settings)
-        self.switchboard = Switchboard(settings, self.hub.database)
-        self.jobs = JobStore(self.hub.database, settings)
-        self.runner = Runner(settings, self.hub, self.jobs, self.pacer.give_way)
+        self.recognizers = RecognizerCache(settings, warm=True)
+        self.scheduler = Scheduler(settings)
+        self.switchboard = Switchboard(settings, self.recognizers.database)
+        self.jobs = JobStore(self.recognizers.database, settings)
+        self.runner = Runner(settings, self.recognizers, self.jobs, self.scheduler.give_way)
         self.file_threads = anyio.CapacityLimiter(FILE_THREADS)
         self.strangers: set[object] = set()  # sockets that have yet to show their key
-        self.roster_revision = self.hub.speakers.revision()  # as last seen; live streams follow it
+        self.roster_revision = self.recognizers.speakers.revision()  # as last seen; live streams follow it
         self._grammar_threads = asyncio.Semaphore(GRAMMAR_THREADS)
         self._compiling = WeakValueDictionary[str, asyncio.Lock]()
 
     async def recognizer(self, options: Options, model: Model | None = None, forgiving: bool = False) -> Recognizer:
         """For a live stream. Those with the same options wait for the first to compile them, and hold no thread."""
         async with self._compiling.setdefault(options.model_dump_json(), asyncio.Lock()), self._grammar_threads:
-            return await asyncio.to_thread(self.hub.recognizer, options, model, forgiving)
+            return await asyncio.to_thread(self.recognizers.recognizer, options, model, forgiving)
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -65,7 +65,7 @@ class Worker:
             watching.cancel()
             await self.switchboard.close()
             self.runner.stop()
-            self.hub.database.close()
+            self.recognizers.database.close()
             log.info("stopped")
 
     def _warm_up(self) -> None:
@@ -73,7 +73,7 @@ class Worker:
         began = time.monotonic()
         gc.freeze()  # what the imports made is there to stay
         try:
-            self.hub.recognizer(Options())
+            self.recognizers.recognizer(Options())
         except StentorError as error:
             log.warning("the default model cannot be served: %s", error)
         threadpool_limits(1)  # BLAS's helper threads would spin between the small products of live streams
@@ -85,6 +85,6 @@ class Worker:
     async def _watch_roster(self) -> None:
         while True:
             await asyncio.sleep(WATCH_SECONDS)
-            if self.pacer.streams:
+            if self.scheduler.streams:
                 with suppress(StorageError):  # streams keep the speakers that they have
-                    self.roster_revision = await asyncio.to_thread(self.hub.speakers.revision)
+                    self.roster_revision = await asyncio.to_thread(self.recognizers.speakers.revision)

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stentor.clients.bench.tape import RATE, Tape
+from stentor.clients.bench.audio import RATE, BenchmarkAudio
 from stentor.engine import Audio, Roster
 from stentor.engine.model import Model
-from stentor.service.hub import Hub
+from stentor.service.recognizer_cache import RecognizerCache
 from stentor.service.settings import Settings
 
 ENROLMENT_SECONDS = 15
@@ -23,12 +23,16 @@ class Crowd(NamedTuple):
 
 
 @contextmanager
-def enrolled(count: int, tape: Tape, model: Model) -> Iterator[Crowd]:
-    """Each speaker is a stretch of the tape at a speed of its own: good for timing, and no test of accuracy."""
+def enrolled(count: int, bench_audio: BenchmarkAudio, model: Model) -> Iterator[Crowd]:
+    """Each speaker is a stretch of the bench_audio at a speed of its own: good for timing, and no test of accuracy."""
     with TemporaryDirectory(prefix="stentor-bench-") as folder:
-        with Hub(Settings.model_construct(data=Path(folder))) as hub:  # defaults, whatever the environment says
+        with RecognizerCache(
+            Settings.model_construct(data=Path(folder))
+        ) as recognizers:  # defaults, whatever the environment says
             for number, speed in enumerate(np.linspace(1, 1.25, count)):
-                samples = (tape.samples(tape.start_of(number), ENROLMENT_SECONDS) / 32768).astype(np.float32)
-                hub.enrol(f"speaker-{number}", [Audio(samples, round(RATE * speed))])
-            roster = hub.roster(model, "default")
+                samples = (bench_audio.samples(bench_audio.start_of(number), ENROLMENT_SECONDS) / 32768).astype(
+                    np.float32
+                )
+                recognizers.enrol(f"speaker-{number}", [Audio(samples, round(RATE * speed))])
+            roster = recognizers.roster(model, "default")
         yield Crowd(Path(folder), roster)

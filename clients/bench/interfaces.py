@@ -12,9 +12,9 @@ from itertools import groupby
 from pathlib import Path
 
 from stentor.clients.bench import Figures, sphinx
+from stentor.clients.bench.audio import PHRASES, RATE, BenchmarkAudio, Pcm, chunks, matched
 from stentor.clients.bench.crowd import Crowd, enrolled
 from stentor.clients.bench.server import STENTOR, Server, default_environment, serving
-from stentor.clients.bench.tape import PHRASES, RATE, Pcm, Tape, chunks, matched
 from stentor.clients.terminal import CommandError
 from stentor.engine import Recognizer, warm_up
 from stentor.engine.events import Event, Utterance
@@ -37,23 +37,23 @@ class Case:
 SMALL = Case("usual"), Case("1 s", seconds=1), Case("20 ms chunks", copies=50, chunk_ms=20)
 LARGE = Case("5,000 phrases", phrases=5000), Case("1 h", seconds=3600, copies=1), Case("1,000 speakers", speakers=1000)
 
-Heard = list[list[Utterance]]  # for each copy
+Hypothesis = list[list[Utterance]]  # for each copy
 
 
 class Trial:
     """One case, ready to go through any interface."""
 
-    def __init__(self, case: Case, tape: Tape, model: Model, crowd: Crowd, server: Server) -> None:
+    def __init__(self, case: Case, bench_audio: BenchmarkAudio, model: Model, crowd: Crowd, server: Server) -> None:
         self._case, self._model, self._crowd, self._server = case, model, crowd, server
-        self._phrases = tape.many_phrases(case.phrases)
-        starts = [tape.start_of(copy) for copy in range(case.copies)]
-        self.commands = [tape.commands(start, case.seconds) for start in starts]
-        self._voices = [tape.samples(start, case.seconds) for start in starts]
+        self._phrases = bench_audio.many_phrases(case.phrases)
+        starts = [bench_audio.start_of(copy) for copy in range(case.copies)]
+        self.commands = [bench_audio.commands(start, case.seconds) for start in starts]
+        self._voices = [bench_audio.samples(start, case.seconds) for start in starts]
         self._files = [_wav(crowd.data / f"{copy}.wav", voice) for copy, voice in enumerate(self._voices)]
         self._phrases_file = crowd.data / "phrases.txt"
         self._phrases_file.write_text("\n".join(self._phrases), encoding="utf-8")
 
-    def interfaces(self) -> dict[str, tuple[Callable[[], Heard], Callable[[], float]]]:
+    def interfaces(self) -> dict[str, tuple[Callable[[], Hypothesis], Callable[[], float]]]:
         """Each with the CPU clock of the process that does the work."""
         streams = {
             "library, stream": (self._library_stream, time.process_time),
@@ -75,15 +75,15 @@ class Trial:
     def _recognizer(self) -> Recognizer:
         return Recognizer(self._model, roster=self._crowd.roster, phrases=self._phrases)
 
-    def _library_file(self) -> Heard:
+    def _library_file(self) -> Hypothesis:
         recognizer = self._recognizer()
         return [recognizer.recognize(file)["utterances"] for file in self._files]
 
-    def _library_stream(self) -> Heard:
+    def _library_stream(self) -> Hypothesis:
         recognizer = self._recognizer()
         return [list(finals(play(recognizer, voice, self._case.chunk_ms))) for voice in self._voices]
 
-    def _cli(self) -> Heard:
+    def _cli(self) -> Hypothesis:
         flags = ["--json", "--workers", "1", "--data", self._crowd.data, "--phrases-file", self._phrases_file]
         command = [*STENTOR, "recognize", *map(str, flags), *map(str, self._files)]
         done = subprocess.run(command, env=default_environment(), capture_output=True, text=True)
@@ -91,10 +91,10 @@ class Trial:
             raise CommandError(f"`stentor recognize` failed: {done.stderr[-300:].strip()}")
         return [json.loads(line)["utterances"] for line in done.stdout.splitlines()]
 
-    def _rest(self) -> Heard:
+    def _rest(self) -> Hypothesis:
         return [self._server.recognize(file.read_bytes(), self._phrases) for file in self._files]
 
-    def _websocket(self) -> Heard:
+    def _websocket(self) -> Hypothesis:
         paced = self._case.seconds <= LONGEST_PACED_SECONDS
         return [call.finals for call in self._server.calls(self._voices, self._phrases, self._case.chunk_ms, paced)]
 
@@ -117,13 +117,13 @@ def _wav(path: Path, samples: Pcm) -> Path:
     return path
 
 
-def measure(cases: Sequence[Case], tape: Tape, model: Model) -> Iterator[Figures]:
-    peer_on = cache(lambda phrases, chunk_ms: sphinx.measure(tape, phrases, chunk_ms))
+def measure(cases: Sequence[Case], bench_audio: BenchmarkAudio, model: Model) -> Iterator[Figures]:
+    peer_on = cache(lambda phrases, chunk_ms: sphinx.measure(bench_audio, phrases, chunk_ms))
     for speakers, alike in groupby(cases, lambda case: case.speakers):
-        with enrolled(speakers, tape, model) as crowd, serving(crowd.data) as server:
+        with enrolled(speakers, bench_audio, model) as crowd, serving(crowd.data) as server:
             for case in alike:
-                Trial(replace(case, seconds=0.5, copies=1), tape, model, crowd, server).warm_up()
-                peer, trial = peer_on(case.phrases, case.chunk_ms), Trial(case, tape, model, crowd, server)
+                Trial(replace(case, seconds=0.5, copies=1), bench_audio, model, crowd, server).warm_up()
+                peer, trial = peer_on(case.phrases, case.chunk_ms), Trial(case, bench_audio, model, crowd, server)
                 yield _row(case, "PocketSphinx", peer.speed, peer.speed, peer.right)
                 for interface, (run, clock) in trial.interfaces().items():
                     began, heard, ended = clock(), run(), clock()

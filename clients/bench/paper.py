@@ -13,10 +13,11 @@ from stentor.clients.bench import Figures
 from stentor.engine import Recognizer, warm_up
 from stentor.engine.arrays import Floats
 from stentor.engine.audio.files import read_audio
+from stentor.engine.decoder.topology import LEAVE, STAY
 from stentor.engine.events import Word
 from stentor.engine.features.cepstra import FEATURE_SETS, FeatureSetName
-from stentor.engine.model import LEAVE, STAY
-from stentor.engine.whole_word.word_model import FIRST_WORD_UNIT, WordModel
+from stentor.engine.whole_word.lexicon import FIRST_WORD_UNIT
+from stentor.engine.whole_word.word_model import WordModel
 from stentor.models import Row, train
 from stentor.models.data.manifest import select
 from stentor.models.data.synthetic import synthetic_rows
@@ -33,7 +34,7 @@ def measure(manifest: Path | None) -> Iterator[Figures]:
     training, testing = _recorded(manifest) if manifest else _synthetic()
     model = train(training, rate=RATE, features=FEATURES, states=STATES, mixtures=1)
     exhaustive = replace(model)
-    vars(exhaustive)["topology"] = replace(model.topology, beam=NO_BEAM)
+    vars(exhaustive)["acoustics"] = replace(model.acoustics, topology=replace(model.acoustics.topology, beam=NO_BEAM))
     warm_up(model)
     chosen = np.random.default_rng(0).permutation(len(testing))[:TEST_CLIPS]
     clips, said = [read_audio(testing[n].audio, RATE) for n in chosen], [testing[n].text for n in chosen]
@@ -94,18 +95,20 @@ def _hmmlearn(model: WordModel, clips: Sequence[Floats], words: Sequence[list[Wo
         features = analyse(clip, RATE, FEATURE_SETS[FEATURES])[0].astype(np.float64)
         if found:
             features = features[
-                round(found[0]["start"] / model.frame_step) : round(found[-1]["end"] / model.frame_step)
+                round(found[0]["start"] / model.acoustics.frame_step) : round(
+                    found[-1]["end"] / model.acoustics.frame_step
+                )
             ]
         tokens.append(features)
     began = time.process_time()
     heard = [max(peers, key=lambda word: peers[word].decode(token)[0]) for token in tokens]
-    return sum(map(len, tokens)) * model.frame_step / (time.process_time() - began), heard
+    return sum(map(len, tokens)) * model.acoustics.frame_step / (time.process_time() - began), heard
 
 
 def _as_hmmlearn(model: WordModel, word: str) -> GaussianHMM:
-    """The same Gaussians and moves, with state s of channel c as state s * channels + c."""
-    (units,), channels = model.spellings(word), len(model.styles)
-    moves = np.exp(model.moves[list(units)], dtype=np.float64)
+    """The same Gaussians and transitions, with state s of channel c as state s * channels + c."""
+    (units,), channels = model.lexicon.pronunciations(word), len(model.styles)
+    moves = np.exp(model.log_transitions[list(units)], dtype=np.float64)
     transitions = np.zeros((len(units), channels, len(units), channels))
     for state, move in enumerate(moves):
         transitions[state, :, state] = move[STAY]

@@ -17,7 +17,7 @@ import httpx
 import psutil
 from websockets.asyncio.client import connect
 
-from stentor.clients.bench.tape import RATE, Pcm, chunks
+from stentor.clients.bench.audio import RATE, Pcm, chunks
 from stentor.clients.terminal import CommandError
 from stentor.engine.events import Utterance
 

@@ -8,8 +8,8 @@ import numpy as np
 import psutil
 
 from stentor.clients.bench import Figures
+from stentor.clients.bench.audio import RATE, BenchmarkAudio, chunks, matched
 from stentor.clients.bench.crowd import enrolled
-from stentor.clients.bench.tape import RATE, Tape, chunks, matched
 from stentor.engine import Recognizer
 from stentor.engine.events import Utterance
 from stentor.engine.model import Model
@@ -29,12 +29,12 @@ class Stretch:
     megabytes: float
 
 
-def measure(tape: Tape, model: Model, hours: float) -> Iterator[Figures]:
-    """Each stretch is a whole number of repeats of the tape, so the first and the last hold the same commands."""
-    with enrolled(SPEAKERS, tape, model) as crowd:
-        recognizer = Recognizer(model, roster=crowd.roster, phrases=tape.phrases)
-    repeats = int(np.ceil(hours * 3600 / STRETCHES / tape.period))
-    length, once = repeats * tape.period, tape.samples(0, tape.period)
+def measure(bench_audio: BenchmarkAudio, model: Model, hours: float) -> Iterator[Figures]:
+    """Each stretch is a whole number of repeats of the audio, so the first and the last hold the same commands."""
+    with enrolled(SPEAKERS, bench_audio, model) as crowd:
+        recognizer = Recognizer(model, roster=crowd.roster, phrases=bench_audio.phrases)
+    repeats = int(np.ceil(hours * 3600 / STRETCHES / bench_audio.period))
+    length, once = repeats * bench_audio.period, bench_audio.samples(0, bench_audio.period)
     stream, stretches = recognizer.stream(RATE), list[Stretch]()
     frames, tiled, began = 0, True, time.process_time()
     for number in range(STRETCHES):
@@ -47,7 +47,7 @@ def measure(tape: Tape, model: Model, hours: float) -> Iterator[Figures]:
             elif event["type"] == "trace":
                 tiled &= abs(event["start"] - frames * recognizer.frame_step) < 1e-3
                 frames += len(event["path"])
-        stretches.append(_judge(tape, number * length, length, finals))
+        stretches.append(_judge(bench_audio, number * length, length, finals))
     cpu, seconds = time.process_time() - began, STRETCHES * length
     closing = stream.finish()
     frames += sum(len(event["path"]) for event in closing if event["type"] == "trace")
@@ -70,10 +70,10 @@ def measure(tape: Tape, model: Model, hours: float) -> Iterator[Figures]:
     }
 
 
-def _judge(tape: Tape, start: float, length: float, finals: list[Utterance]) -> Stretch:
+def _judge(bench_audio: BenchmarkAudio, start: float, length: float, finals: list[Utterance]) -> Stretch:
     commands = [
         command._replace(start=command.start + start, end=command.end + start)
-        for command in tape.commands(start, length)
+        for command in bench_audio.commands(start, length)
     ]
     offsets = [final["end"] - command.end for command, final in matched(commands, finals).items()]
     return Stretch(

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from pocketsphinx import Decoder
 
-from stentor.clients.bench.tape import RATE, SLOTS, Tape, chunks
+from stentor.clients.bench.audio import RATE, SLOTS, BenchmarkAudio, chunks
 from stentor.clients.terminal import CommandError
 
 SECONDS = 40  # it starts afresh at each command, so its cost does not depend on the audio's length
@@ -17,19 +17,19 @@ class Peer(NamedTuple):
     right: float
 
 
-def measure(tape: Tape, phrases: int, chunk_ms: int) -> Peer:
+def measure(bench_audio: BenchmarkAudio, phrases: int, chunk_ms: int) -> Peer:
     """Making the decoder is left out of its time, and the long list is factored into slots: its fastest form."""
-    choices = [phrase.lower() for phrase in tape.phrases]
-    if phrases > len(tape.phrases):
+    choices = [phrase.lower() for phrase in bench_audio.phrases]
+    if phrases > len(bench_audio.phrases):
         choices.append(" ".join(f"({' | '.join(words)})" for words in SLOTS))
     decoder = Decoder(lm=None, bestpath=False, loglevel="FATAL")
-    for word in " ".join(tape.phrases).lower().split():
+    for word in " ".join(bench_audio.phrases).lower().split():
         if decoder.lookup_word(word) is None:
             raise CommandError(f"PocketSphinx's dictionary lacks {word!r}, so it cannot run on this manifest")
     decoder.add_jsgf_string("bench", f"#JSGF V1.0; grammar bench; public <command> = {' | '.join(choices)};")
     decoder.activate_search("bench")
     seconds, verdicts, began = 0.0, [], time.process_time()
-    for clip, command in cycle(zip(tape.clips, tape.commands(0, tape.period), strict=True)):
+    for clip, command in cycle(zip(bench_audio.clips, bench_audio.commands(0, bench_audio.period), strict=True)):
         decoder.start_utt()
         for chunk in chunks(clip, chunk_ms):
             decoder.process_raw(chunk)

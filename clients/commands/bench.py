@@ -58,17 +58,17 @@ def bench(
 def _prepare(part: Part, manifest: Path | None, streams: int, hours: float) -> Iterator[Figures]:
     from stentor.clients import SAMPLES
     from stentor.clients.bench import interfaces, live, paper, soak
-    from stentor.clients.bench.tape import Tape
+    from stentor.clients.bench.audio import BenchmarkAudio
     from stentor.models import load
 
     if part is Part.PAPER:
         return paper.measure(manifest)
-    tape, model = Tape(manifest or SAMPLES / "commands.jsonl"), load("en")
+    bench_audio, model = BenchmarkAudio(manifest or SAMPLES / "commands.jsonl"), load("en")
     if part is Part.LIVE:
-        return live.measure(tape, model, sorted({min(20, streams), streams}))
+        return live.measure(bench_audio, model, sorted({min(20, streams), streams}))
     if part is Part.SOAK:
-        return soak.measure(tape, model, hours)
-    return interfaces.measure(interfaces.SMALL if part is Part.SMALL else interfaces.LARGE, tape, model)
+        return soak.measure(bench_audio, model, hours)
+    return interfaces.measure(interfaces.SMALL if part is Part.SMALL else interfaces.LARGE, bench_audio, model)
 
 
 def _table(title: str, rows: list[Figures]) -> Table:

@@ -53,7 +53,7 @@ def record(
 
 def _distinct(texts: list[str]) -> list[str]:
     """As the trainer tells texts apart."""
-    from stentor.engine.whole_word.word_model import word_key
+    from stentor.engine.text.normalization import word_key
 
     found: dict[str, str] = {}
     for text in filter(None, (" ".join(text.split()) for text in texts)):
@@ -64,7 +64,7 @@ def _distinct(texts: list[str]) -> list[str]:
 
 
 def _noisy_styles(styles: list[str], named: list[str] | None) -> list[str]:
-    from stentor.engine.whole_word.word_model import word_key
+    from stentor.engine.text.normalization import word_key
 
     keys = {word_key(style): style for style in styles}
     for style in named or []:

@@ -9,7 +9,7 @@ from stentor.clients.terminal import CommandError, err, note, out, plain, print_
 
 if TYPE_CHECKING:
     from stentor.engine import Audio
-    from stentor.service.hub import Hub
+    from stentor.service.recognizer_cache import RecognizerCache
 
 app = typer.Typer(help="Enrol, list, export and delete speakers. A voiceprint is biometric data: get consent.")
 
@@ -39,13 +39,13 @@ def enrol(
     """Enrol a new speaker from about 15 s of calm speech. No audio is kept."""
     from stentor.clients.batch import audio_files
 
-    with _hub(data) as hub:
-        known = hub.speakers.has(name)
+    with _recognizers(data) as recognizers:
+        known = recognizers.speakers.has(name)
         if context.info_name == "add" and not known:
             raise CommandError(f"no speaker is enrolled as {name!r}; `stentor speakers enrol` makes a new one")
         if context.info_name != "add" and known:
             raise CommandError(f"{name!r} is enrolled already; `stentor speakers add` gives them more recordings")
-        speaker = hub.enrol(name, audio_files(recordings) if recordings else [_record(device, seconds)], model)
+        speaker = recognizers.enrol(name, audio_files(recordings) if recordings else [_record(device, seconds)], model)
     out.print(plain(f"{speaker['name']} is enrolled on {speaker['seconds']:.1f} s of audio."), soft_wrap=True)
 
 
@@ -56,8 +56,8 @@ app.command("add", help="Add recordings to a speaker who is enrolled.")(enrol)
 @app.command("list")
 def list_speakers(data: Data = None, json: Json = False) -> None:
     """List the enrolled speakers."""
-    with _hub(data) as hub:
-        speakers = hub.speakers.list()
+    with _recognizers(data) as recognizers:
+        speakers = recognizers.speakers.list()
     if json:
         print_json(speakers)
     elif not speakers:
@@ -75,8 +75,8 @@ def export(
     name: Name, file: Annotated[Path, typer.Argument(help="A new file, for `import`.")], data: Data = None
 ) -> None:
     """Write an enrolment to a file. It holds the speech's features, which are as sensitive as audio."""
-    with _hub(data) as hub:
-        content = hub.speakers.export(name)
+    with _recognizers(data) as recognizers:
+        content = recognizers.speakers.export(name)
     with open(file, "xb", opener=lambda path, flags: os.open(path, flags, 0o600)) as private:
         private.write(content)
     out.print(plain(f"Exported {name} to {file}."), soft_wrap=True)
@@ -90,26 +90,26 @@ def import_speaker(
     data: Data = None,
 ) -> None:
     """Enrol a speaker from an exported file."""
-    with _hub(data) as hub:
-        if hub.speakers.has(name):
+    with _recognizers(data) as recognizers:
+        if recognizers.speakers.has(name):
             raise CommandError(f"{name!r} is enrolled already; delete them first, or choose another name")
-        hub.restore(name, file.read_bytes(), model)
+        recognizers.restore(name, file.read_bytes(), model)
     out.print(plain(f"Imported {name} from {file}."), soft_wrap=True)
 
 
 @app.command()
 def delete(name: Name, data: Data = None) -> None:
     """Delete a speaker, and all that is stored of them."""
-    with _hub(data) as hub:
-        hub.speakers.delete(name)
+    with _recognizers(data) as recognizers:
+        recognizers.speakers.delete(name)
     out.print(plain(f"Deleted {name}."), soft_wrap=True)
 
 
-def _hub(data: Path | None) -> "Hub":
-    from stentor.service.hub import Hub
+def _recognizers(data: Path | None) -> "RecognizerCache":
+    from stentor.service.recognizer_cache import RecognizerCache
     from stentor.service.settings import Settings
 
-    return Hub(Settings.load(data=data))
+    return RecognizerCache(Settings.load(data=data))
 
 
 def _record(device: str | None, seconds: float) -> "Audio":

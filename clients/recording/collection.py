@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from stentor.clients.terminal import CommandError
-from stentor.engine.whole_word.word_model import word_key
+from stentor.engine.text.normalization import word_key
 from stentor.models.data.manifest import Row, read_manifest
 
 MANIFEST_NAME = "manifest.jsonl"

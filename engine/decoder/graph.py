@@ -1,7 +1,7 @@
-"""Word graphs spelled out as HMM states: what the decoder searches.
+"""Word graphs expanded into HMM states: what the decoder searches.
 
 Each node of the word graph starts a prefix tree of its words' units. Each word ends in a gap of its own
-(silence, and CTC's blank if the model has one), so rival words reach the next node on the same frame.
+(silence, and CTC's blank if the model has one), so alternative words reach the next node on the same frame.
 A second branch holds the filler and the keywords.
 """
 
@@ -13,17 +13,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from stentor.engine.arrays import Ints, Records
+from stentor.engine.decoder.endpointing import COMPLETE, node_rules
+from stentor.engine.decoder.topology import FILLER, SILENCE, Topology
 from stentor.engine.errors import LimitError
 from stentor.engine.grammar.word_graph import WordArc, WordGraph
-from stentor.engine.model import FILLER, SILENCE, Topology
 
 MAX_UNITS = 400_000  # in all the prefix trees
-
-# Seconds of silence that end an utterance.
-PAUSE_WHEN_DONE = 0.27
-PAUSE_OUTSIDE = 0.54  # so that other speech is not chopped into scraps that sound like commands
-PAUSE_WHEN_EXTENSIBLE = 0.9
-PAUSE_WHEN_INCOMPLETE = 1.8
 
 GRAMMAR: Final = 0
 OUTSIDE: Final = 1
@@ -38,14 +33,14 @@ STATE = np.dtype(
         ("unit", "i4"),
         ("branch", "i4"),
         ("arc", "i4"),  # the only word arc that this state can end in, or -1
-        ("patience", "i4"),  # frames of silence here that end the utterance
+        ("endpoint_rule", "i4"),  # for a silence here
         ("edges", "i4"),  # its edges run from here to the next state's
         ("final", "f4"),  # a node's final weight, or -inf
     ]
 )
 EDGE = np.dtype([("target", "i4"), ("weight", "f4"), ("arc", "i4")])  # arc: the word that it completes, or -1
 
-Speller = Callable[[str], Sequence[tuple[int, ...]]]
+Pronouncer = Callable[[str], Sequence[tuple[int, ...]]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,9 +52,7 @@ class Graph:
     outside: int  # the node that the filler and every keyword start and end at
 
 
-def compile_graph(
-    grammar: WordGraph, keywords: WordGraph, spell: Speller, topology: Topology, frame_step: float
-) -> Graph:
+def compile_graph(grammar: WordGraph, keywords: WordGraph, pronounce: Pronouncer, topology: Topology) -> Graph:
     """`keywords` comes from `phrase_graph`; either graph may be empty."""
     outside = 1 + max((max(arc.source, arc.target) for arc in grammar.arcs), default=0)
     arcs = [WordArc(0, 0, ""), WordArc(outside, outside, ""), WordArc(outside, outside, ""), *grammar.arcs]
@@ -74,14 +67,14 @@ def compile_graph(
 
     arc_targets, arc_weights = np.array(targets), np.array(weights)
     branch = arc_targets >= outside
-    ends, ended_arcs = _add_trees(builder, arcs, spell, topology, outside)
+    ends, ended_arcs = _add_trees(builder, arcs, pronounce, topology, outside)
     builder.add_edges(ends, arc_targets[ended_arcs], arc_weights[ended_arcs], ended_arcs)
 
-    pause = _pauses(final, np.array(sources[FIRST_WORD_ARC:], int), outside)[arc_targets]
-    pause[:LEADING_GAPS] = PAUSE_WHEN_DONE
+    rules = node_rules(final, np.array(sources[FIRST_WORD_ARC:], int), outside)[arc_targets]
+    rules[:LEADING_GAPS] = COMPLETE
     every_arc, gaps = np.arange(len(arcs)), []
     for unit in (SILENCE,) if topology.blank is None else (SILENCE, topology.blank):
-        gap = builder.add_states(np.full(len(arcs), unit), branch, every_arc, np.round(pause / frame_step))
+        gap = builder.add_states(np.full(len(arcs), unit), branch, every_arc, rules)
         builder.add_edges(ends, gap[ended_arcs])
         builder.add_edges(gap, arc_targets, arc_weights, every_arc)
         gaps.append(gap)
@@ -100,17 +93,6 @@ def _keyword_arcs(keywords: WordGraph, outside: int) -> Iterator[WordArc]:
             yield WordArc(outside + source, outside + target, word)
 
 
-def _pauses(final: np.ndarray, word_sources: np.ndarray, outside: int) -> np.ndarray:
-    """For each node, the silence that ends an utterance there."""
-    extensible = np.bincount(word_sources, minlength=len(final)) > 0
-    pause = np.where(np.isfinite(final), PAUSE_WHEN_DONE, PAUSE_WHEN_INCOMPLETE)
-    pause[np.isfinite(final) & extensible] = PAUSE_WHEN_EXTENSIBLE
-    if outside == 1:  # any sequence of words, so whatever follows can start an utterance of its own
-        pause[0] = PAUSE_WHEN_DONE
-    pause[outside:] = PAUSE_OUTSIDE
-    return pause
-
-
 class _Builder:
     def __init__(self) -> None:
         self._states: list[Records] = []
@@ -123,11 +105,17 @@ class _Builder:
         unit: np.ndarray,
         branch: ArrayLike,
         arc: ArrayLike = -1,
-        patience: ArrayLike = 0,
+        endpoint_rule: ArrayLike = COMPLETE,
         final: ArrayLike = -np.inf,
     ) -> Ints:
         rows = np.zeros(len(unit), STATE)
-        rows["unit"], rows["branch"], rows["arc"], rows["patience"], rows["final"] = unit, branch, arc, patience, final
+        rows["unit"], rows["branch"], rows["arc"], rows["endpoint_rule"], rows["final"] = (
+            unit,
+            branch,
+            arc,
+            endpoint_rule,
+            final,
+        )
         self._states.append(rows)
         self.size += len(rows)
         return np.arange(self.size - len(rows), self.size, dtype=np.int32)
@@ -145,20 +133,20 @@ class _Builder:
 
 
 def _add_trees(
-    builder: _Builder, arcs: Sequence[WordArc], spell: Speller, topology: Topology, outside: int
+    builder: _Builder, arcs: Sequence[WordArc], pronounce: Pronouncer, topology: Topology, outside: int
 ) -> tuple[Ints, Ints]:
-    """Adds every node's prefix tree. Returns the states where spellings end, and their arcs."""
-    nodes, unit_count = builder.size, len(topology.moves)
-    spellings: dict[str, Sequence[tuple[int, ...]]] = {"": [(FILLER,)]}
+    """Adds every node's prefix tree. Returns the states where pronunciations end, and their arcs."""
+    nodes, unit_count = builder.size, len(topology.log_transitions)
+    pronunciations: dict[str, Sequence[tuple[int, ...]]] = {"": [(FILLER,)]}
     children: dict[int, int] = {}  # parent * unit_count + unit -> state
     first_arcs, shared, ends, ended_arcs = [], set(), [], []
     for index in range(LEADING_GAPS, len(arcs)):
         source, _, word, _ = arcs[index]
-        if word not in spellings:
-            spellings[word] = spell(word)
-        for spelling in spellings[word]:
+        if word not in pronunciations:
+            pronunciations[word] = pronounce(word)
+        for pronunciation in pronunciations[word]:
             state = source
-            for unit in spelling:
+            for unit in pronunciation:
                 fresh = nodes + len(children)
                 state = children.setdefault(state * unit_count + unit, fresh)
                 if state == fresh:

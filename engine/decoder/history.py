@@ -2,8 +2,6 @@
 
 import numpy as np
 
-from stentor.engine.arrays import Floats
-
 FEWEST_ROWS = 128
 
 
@@ -12,13 +10,13 @@ class History:
 
     def __init__(self, capacity: int, first: int = 0) -> None:
         self._capacity, self._count = capacity, first
-        self._ring: Floats = np.zeros((0, 0), np.float32)
+        self._ring: np.ndarray = np.zeros(0)
 
-    def append(self, rows: Floats, oldest: int) -> None:
+    def append(self, rows: np.ndarray, oldest: int) -> None:
         """Keeps the rows from number `oldest` on, or the last `capacity` of them."""
         needed = min(max(self._count - oldest, 0) + len(rows), self._capacity)
         if needed >= len(self._ring) < self._capacity:
-            self._grow(min(max(3 * needed // 2, FEWEST_ROWS), self._capacity), rows.shape[1])
+            self._grow(min(max(3 * needed // 2, FEWEST_ROWS), self._capacity), rows)
         at = self._count % len(self._ring)
         fitting = min(len(rows), len(self._ring) - at)
         self._ring[at : at + fitting] = rows[:fitting]
@@ -26,12 +24,15 @@ class History:
             self._ring[: len(rows) - fitting] = rows[fitting:]
         self._count += len(rows)
 
-    def _grow(self, size: int, width: int) -> None:
-        ring, numbers = np.zeros((size, width), np.float32), np.arange(self._count - len(self._ring), self._count)
+    def _grow(self, size: int, like: np.ndarray) -> None:
+        ring, numbers = (
+            np.zeros((size, *like.shape[1:]), like.dtype),
+            np.arange(self._count - len(self._ring), self._count),
+        )
         if len(numbers):
             ring[numbers % size] = self.rows(numbers)
         self._ring = ring
 
-    def rows(self, numbers: np.ndarray) -> Floats:
+    def rows(self, numbers: np.ndarray) -> np.ndarray:
         """A copy of the rows with these numbers, counted from the start of the stream."""
         return np.asarray(self._ring.take(numbers % max(len(self._ring), 1), axis=0))

@@ -15,7 +15,7 @@ HOPELESS_BEAMS: Final = 4  # the grammar is given up this many beams behind the 
 
 
 @inner_kernel
-def crowded_beam_of(states: Records, arrivals: Arrivals) -> np.float32:
+def histogram_beam(states: Records, arrivals: Arrivals) -> np.float32:
     """How far behind its branch's best a row may be, if at most MAX_ACTIVE are to survive."""
     count = arrivals.size[0]
     if count <= MAX_ACTIVE:
@@ -33,14 +33,14 @@ def crowded_beam_of(states: Records, arrivals: Arrivals) -> np.float32:
 def keep_survivors(
     states: Records,
     arrivals: Arrivals,
-    crowded_beam: np.float32,
+    narrowed_beam: np.float32,
     channels: int,
     tokens: Tokens,
     status: Records,
     pool: Records,
 ) -> None:
     now, kept, width = status[0], 0, len(arrivals.offer)
-    best, beam = max(arrivals.best[GRAMMAR], arrivals.best[OUTSIDE]), min(now["beam"], crowded_beam)
+    best, beam = max(arrivals.best[GRAMMAR], arrivals.best[OUTSIDE]), min(now["beam"], narrowed_beam)
     if arrivals.best[GRAMMAR] < best - HOPELESS_BEAMS * now["beam"]:
         arrivals.best[GRAMMAR] = np.inf
     leading, leader, used, frame = NOTHING, 0, np.uint32(now["used"]), now["frame"]
@@ -52,17 +52,21 @@ def keep_survivors(
         tokens.states[kept] = state
         for lane in range(0, width, LANES):
             score = load(arrivals.scores, row * width + lane, LANES)
-            links = load(arrivals.links, row * width + lane, LANES)
+            backpointers = load(arrivals.backpointers, row * width + lane, LANES)
             least, kept_score = spread(floor, score), add(score, spread(-best, score))
             store(tokens.scores, kept * width + lane, where_greater(least, score, spread(NOTHING, score), kept_score))
-            store(tokens.links, kept * width + lane, where_greater(least, score, spread(0, links), links))
+            store(
+                tokens.backpointers,
+                kept * width + lane,
+                where_greater(least, score, spread(0, backpointers), backpointers),
+            )
         for channel in range(channels):
-            # Writing a link that may not be needed is cheaper than a branch that cannot be predicted.
-            link, fresh = tokens.links[kept, channel], pool[used]
-            fresh["parent"], fresh["rival"] = ~link, -1
+            # Writing a backpointer that may not be needed is cheaper than a branch that cannot be predicted.
+            backpointer, fresh = tokens.backpointers[kept, channel], pool[used]
+            fresh["parent"], fresh["alternative"] = ~backpointer, -1
             fresh["frame"], fresh["state"], fresh["channel"] = frame, state, channel
-            tokens.links[kept, channel] = used if link < 0 else link
-            used = np.uint32(used + (link < 0))
+            tokens.backpointers[kept, channel] = used if backpointer < 0 else backpointer
+            used = np.uint32(used + (backpointer < 0))
         if arrivals.tops[row] > leading:
             leading, leader = arrivals.tops[row], kept
         kept += 1
@@ -70,7 +74,11 @@ def keep_survivors(
     for channel in range(channels):
         if tokens.scores[leader, channel] > tokens.scores[leader, best_channel]:
             best_channel = channel
-    now["used"], now["best_state"], now["best_link"] = used, tokens.states[leader], tokens.links[leader, best_channel]
+    now["used"], now["best_state"], now["best_backpointer"] = (
+        used,
+        tokens.states[leader],
+        tokens.backpointers[leader, best_channel],
+    )
     now["active"] = kept
     now["frame"] += 1
     now["offset"] += best

@@ -8,15 +8,15 @@ import numpy as np
 
 from stentor.engine.arrays import Doubles, Floats, Ints
 from stentor.engine.decoder import traceback, viterbi
-from stentor.engine.decoder.backpointers import FEWEST_LINKS, LINK
+from stentor.engine.decoder.backpointers import BACKPOINTER, FEWEST_BACKPOINTERS
+from stentor.engine.decoder.endpointing import DEFAULT_ENDPOINTING, Endpointing
 from stentor.engine.decoder.graph import FIRST_WORD_ARC, OUTSIDE, Graph
 from stentor.engine.decoder.pruning import MAX_ACTIVE
 from stentor.engine.decoder.status import STATUS
-from stentor.engine.decoder.tokens import padded_moves
+from stentor.engine.decoder.tokens import padded_log_transitions
+from stentor.engine.decoder.topology import Topology
 from stentor.engine.decoder.traceback import Ending
-from stentor.engine.model import Topology
 
-LONGEST_UTTERANCE = 20.0  # seconds; speech with no pause is cut here
 POLL_STEP = 0.09  # how often the best path is read for a partial result
 FIRST_SPEAKER_GUESS = 0.6
 TRACE_MEMORY = 0.6  # the time constant of the trace's probabilities
@@ -35,7 +35,7 @@ class PathWord(NamedTuple):
     arc: int
     first: int
     stop: int
-    link: int
+    backpointer: int
 
 
 class Path(NamedTuple):
@@ -46,23 +46,32 @@ class Path(NamedTuple):
 
 
 @lru_cache(8)
-def _padded_moves(topology: Topology) -> Floats:
-    return padded_moves(topology.moves)
+def _padded_log_transitions(topology: Topology) -> Floats:
+    return padded_log_transitions(topology.log_transitions)
+
+
+class SearchSpace(NamedTuple):
+    """All that a search needs but its scores."""
+
+    graph: Graph
+    topology: Topology
+    frame_step: float
+    stressed: Doubles  # 1 for each stressed channel
+    endpointing: Endpointing = DEFAULT_ENDPOINTING
 
 
 class Search:
-    def __init__(
-        self, graph: Graph, topology: Topology, frame_step: float, stressed: Doubles, first_frame: int = 0
-    ) -> None:
-        self.graph, self._stressed = graph, stressed
+    def __init__(self, space: SearchSpace, first_frame: int = 0) -> None:
+        graph, topology, frame_step, stressed, endpointing = space
+        self.graph, self.frame_step, self._stressed = graph, frame_step, stressed
         self._blank = -1 if topology.blank is None else topology.blank
-        self._longest = round(LONGEST_UTTERANCE / frame_step)
+        self._longest = round(endpointing.longest / frame_step)
         self.first_guess = round(FIRST_SPEAKER_GUESS / frame_step)
-        self._moves = _padded_moves(topology)
-        rows, channels, width = min(MAX_ACTIVE, len(graph.states)), len(stressed), self._moves.shape[3]
+        self._log_transitions = _padded_log_transitions(topology)
+        rows, channels, width = min(MAX_ACTIVE, len(graph.states)), len(stressed), self._log_transitions.shape[3]
         self._states = np.empty(rows, np.int32)
         self._scores = np.empty((rows, width), np.float32)
-        self._links = np.empty((rows, width), np.int32)
+        self._backpointers = np.empty((rows, width), np.int32)
         self._evidence = np.empty(channels + 1)
         self._fresh = np.zeros(1, STATUS)
         for field, value in {
@@ -72,10 +81,10 @@ class Search:
             "trace_prior": TRACE_PRIOR / frame_step,
             "trace_lag": topology.trace_lag,
             "poll_every": max(1, round(POLL_STEP / frame_step)),
-            "longest": self._longest,
+            "endpointing": endpointing.in_frames(frame_step),
             "active": len(graph.starts),
             "used": 1,
-            "collect_at": FEWEST_LINKS,
+            "collect_at": FEWEST_BACKPOINTERS,
             "best_state": graph.starts[0],
         }.items():
             self._fresh[field] = value
@@ -86,10 +95,10 @@ class Search:
         """Forget every path, and start again in silence."""
         self.origin, starts = self.frame, self.graph.starts
         self._status = self._fresh.copy()
-        self._states[: len(starts)], self._scores[: len(starts)], self._links[: len(starts)] = starts, 0, 0
+        self._states[: len(starts)], self._scores[: len(starts)], self._backpointers[: len(starts)] = starts, 0, 0
         self._scores[: len(starts), len(self._stressed) :] = -np.inf
         self._evidence[:] = 0
-        self._pool = np.empty(2 * FEWEST_LINKS, LINK)
+        self._pool = np.empty(2 * FEWEST_BACKPOINTERS, BACKPOINTER)
         self._pool[0] = (0, 0, starts[0], 0, -1, 0)
 
     def report(self, words: bool, speaker: bool) -> None:
@@ -100,12 +109,12 @@ class Search:
         reason, taken, self._pool, path, styles, levels = viterbi.advance(
             self.graph.states,
             self.graph.edges,
-            self._moves,
+            self._log_transitions,
             self._stressed,
             scores,
             self._states,
             self._scores,
-            self._links,
+            self._backpointers,
             self._evidence,
             self._status,
             self._pool,
@@ -114,26 +123,34 @@ class Search:
         self.frame += taken
         return Progress(reason, taken, path, styles, levels)
 
+    @property
+    def earliest(self) -> int:
+        """No path reaches further back than this frame."""
+        return max(self.origin, self.frame - self._longest)
+
     def leader(self) -> tuple[Path, bool]:
         """The best path so far, and whether it runs outside the grammar."""
         now = self._status[0]
         state = self.graph.states[now["best_state"]]
-        return self.path(int(now["best_link"]), int(state["arc"])), bool(state["branch"] == OUTSIDE)
+        return self.path(int(now["best_backpointer"]), int(state["arc"])), bool(state["branch"] == OUTSIDE)
 
     def endings(self) -> tuple[list[Ending], Ending]:
         """The ways to complete the grammar now, best first, and the best path outside it."""
         active, offset = int(self._status[0]["active"]), float(self._status[0]["offset"])
         graph = self.graph
         complete, outside = traceback.endings(
-            graph.states, graph.edges, self._states[:active], self._scores, self._links
+            graph.states, graph.edges, self._states[:active], self._scores, self._backpointers
         )
-        ranked = [Ending(score + offset, link, arc) for score, link, arc in [outside, *sorted(complete, reverse=True)]]
+        ranked = [
+            Ending(score + offset, backpointer, arc)
+            for score, backpointer, arc in [outside, *sorted(complete, reverse=True)]
+        ]
         return ranked[1:], ranked[0]
 
-    def path(self, link: int, arc: int) -> Path:
+    def path(self, backpointer: int, arc: int) -> Path:
         now = self.frame - self.origin
         first, units, channels, words = traceback.unroll(
-            self.graph.states, self._pool, link, arc, max(0, now - self._longest), now, self._blank
+            self.graph.states, self._pool, backpointer, arc, self.earliest - self.origin, now, self._blank
         )
         spoken = [PathWord(*word) for word in words.tolist() if word[0] >= FIRST_WORD_ARC]
         return Path(self.origin + first, units, channels, spoken)
@@ -141,11 +158,14 @@ class Search:
     def alternatives(self, best: Path, complete: list[Ending]) -> Iterator[tuple[float, list[int]]]:
         """Paths that leave the best one once, each with the score that it loses, nearest first. Texts may repeat."""
         arcs = [word.arc for word in best.words]
-        detours = [(complete[0].score - score, link, arc, len(arcs)) for score, link, arc in complete[1:]]
+        detours = [(complete[0].score - score, backpointer, arc, len(arcs)) for score, backpointer, arc in complete[1:]]
         for place, word in enumerate(best.words[:-1], 1):
-            detours += [(loss, link, -1, place) for loss, link in traceback.rivals(self._pool, word.link)]
+            detours += [
+                (loss, backpointer, -1, place)
+                for loss, backpointer in traceback.alternatives(self._pool, word.backpointer)
+            ]
         seen = {complete[0].arc}
-        for loss, link, arc, rejoin in sorted(detours):
+        for loss, backpointer, arc, rejoin in sorted(detours):
             if arc < 0 or arc not in seen:  # a word ends in several states, all with the same text
                 seen.add(arc)
-                yield loss, [word.arc for word in self.path(link, arc).words] + arcs[rejoin:]
+                yield loss, [word.arc for word in self.path(backpointer, arc).words] + arcs[rejoin:]

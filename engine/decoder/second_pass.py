@@ -1,38 +1,41 @@
-"""Searching an utterance's frames a second time."""
+"""Searching an utterance again: in parts, or with other scores. Every second pass goes through `search_again`."""
 
 from collections.abc import Callable
-from itertools import pairwise
+from dataclasses import replace
+from typing import NamedTuple
 
-import numpy as np
+from stentor.engine.arrays import Doubles, Floats, Records
+from stentor.engine.decoder.endpointing import split_at_pauses
+from stentor.engine.decoder.hypothesis import Decoding, Segment
+from stentor.engine.decoder.lattice import decoding_of
+from stentor.engine.decoder.search import Search, SearchSpace
 
-from stentor.engine.arrays import Floats
-from stentor.engine.decoder.graph import PAUSE_OUTSIDE, Graph
-from stentor.engine.decoder.search import Search
-from stentor.engine.model import SILENCE, Model
-
-LEAD_IN = 0.5  # seconds before the first search's speech, in which the second may find that it starts
 BLOCK = 100  # frames scored at once
 
 
-def search_again(graph: Graph, model: Model, frames: Floats, first: int, score: Callable[[Floats], Floats]) -> Search:
-    """A new search of `frames`, which start at the stream's frame `first`, past any endpoint of its own."""
-    search = Search(graph, model.topology, model.frame_step, np.zeros(len(model.styles)), first)
-    for start in range(0, len(frames), BLOCK):
-        scores = score(frames[start : start + BLOCK])
+class Rescoring(NamedTuple):
+    """A segment, and how to score any block of its frames."""
+
+    segment: Segment
+    unit_scores: Callable[[Records], Floats]
+    styles: Doubles | None = None  # the probabilities that chose the channel, if one was chosen
+
+
+def search_again(space: SearchSpace, rescoring: Rescoring, alternatives: int) -> Decoding:
+    """A new search, which runs past any endpoint of its own."""
+    segment = rescoring.segment
+    search = Search(space, segment.first)
+    for start in range(0, len(segment.frames), BLOCK):
+        scores = rescoring.unit_scores(segment.frames[start : start + BLOCK])
         while len(scores):
             scores = scores[search.advance(scores).taken :]
-    return search
+    return replace(decoding_of(search, segment, alternatives), styles=rescoring.styles)
 
 
-def stretches(search: Search, frame_step: float) -> list[tuple[int, int]]:
-    """The utterance's frames, cut in each pause that would have ended it had the grammar not waited for more."""
-    outside = search.endings()[1]
-    path = search.path(outside.link, outside.arc)
-    speech = path.first + np.flatnonzero(path.units != SILENCE)
-    pauses = np.flatnonzero(np.diff(speech) > PAUSE_OUTSIDE / frame_step)
-    cuts = ((speech[pauses] + speech[pauses + 1]) // 2).tolist()
-    return list(pairwise([opening(search, path.first, frame_step), *cuts, search.frame]))
-
-
-def opening(search: Search, speech: int, frame_step: float) -> int:
-    return max(search.origin, speech - round(LEAD_IN / frame_step))
+def parts(space: SearchSpace, decoding: Decoding) -> list[Segment]:
+    """The utterance, cut in each pause that would have ended it had the grammar not waited for more. Often none."""
+    if decoding.filler is None:
+        return []
+    segment, speech = decoding.segment, decoding.filler.segment.first + decoding.filler.speech
+    spans = split_at_pauses(speech, segment.first, segment.stop, space.endpointing.outside / space.frame_step)
+    return [segment.cut(*span) for span in spans] if len(spans) > 1 else []

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from stentor.engine.decoder.endpointing import RULES
+
 STATUS = np.dtype(
     [
         # Settings, with lengths in frames.
@@ -11,7 +13,7 @@ STATUS = np.dtype(
         ("trace_prior", "f4"),
         ("trace_lag", "i4"),
         ("poll_every", "i4"),
-        ("longest", "i4"),
+        ("endpointing", "i4", (RULES,)),
         ("report_words", "i4"),
         ("report_after", "i4"),  # if not 0, report when the speech reaches this length, and each time that it doubles
         # Progress since the last endpoint.
@@ -21,7 +23,7 @@ STATUS = np.dtype(
         ("used", "i4"),
         ("collect_at", "i4"),
         ("best_state", "i4"),
-        ("best_link", "i4"),
+        ("best_backpointer", "i4"),
         ("signature", "i8"),
         ("offset", "f8"),  # what was subtracted from the scores to keep the best at 0
     ]

@@ -1,6 +1,6 @@
 """Tokens, and passing them along an edge.
 
-A token is the best path into one (state, channel): a score, and a link to its past.
+A token is the best path into one (state, channel): a score, and a backpointer to its past.
 """
 
 from typing import Final, NamedTuple
@@ -8,9 +8,9 @@ from typing import Final, NamedTuple
 import numpy as np
 
 from stentor.engine.arrays import Floats, Ints, Records
+from stentor.engine.decoder.topology import LEAVE
 from stentor.engine.kernels.jit import inner_kernel
 from stentor.engine.kernels.lanes import add, largest, load, spread, store, where_greater
-from stentor.engine.model import LEAVE
 
 LANES: Final = 8  # rows of channels are padded to a multiple of this, with -inf
 NOTHING = np.float32(-np.inf)
@@ -21,7 +21,7 @@ class Tokens(NamedTuple):
 
     states: Ints
     scores: Floats  # [rows, channels]
-    links: Ints  # [rows, channels]
+    backpointers: Ints  # [rows, channels]
 
 
 class Arrivals(NamedTuple):
@@ -29,38 +29,44 @@ class Arrivals(NamedTuple):
 
     states: Ints
     scores: Floats
-    links: Ints  # ~link where the path has just changed state or channel, and needs a new one
+    backpointers: Ints  # ~backpointer where the path has just changed state or channel, and needs a new one
     tops: Floats  # each row's best score
-    rivals: Ints  # for the row of a node
+    alternatives: Ints  # for the row of a node
     rows: Ints
     size: Ints  # [1]
     best: Floats  # for each branch
     offer: Floats  # [channels]: the scores being passed along an edge
-    offer_links: Ints
+    offer_backpointers: Ints
 
 
-def padded_moves(moves: Floats) -> Floats:
-    """[units, 2, channels + 1, width]: each table of moves, then its diagonal, in whole vectors."""
-    tables = np.concatenate((moves, np.diagonal(moves, axis1=2, axis2=3)[:, :, None]), axis=2, dtype=np.float32)
-    return np.pad(tables, [(0, 0)] * 3 + [(0, -moves.shape[3] % LANES)], constant_values=-np.inf)
+def padded_log_transitions(log_transitions: Floats) -> Floats:
+    """[units, 2, channels + 1, width]: each table of log_transitions, then its diagonal, in whole vectors."""
+    tables = np.concatenate(
+        (log_transitions, np.diagonal(log_transitions, axis1=2, axis2=3)[:, :, None]), axis=2, dtype=np.float32
+    )
+    return np.pad(tables, [(0, 0)] * 3 + [(0, -log_transitions.shape[3] % LANES)], constant_values=-np.inf)
 
 
 @inner_kernel
-def cross_channels(moves: Floats, unit: int, move: int, tokens: Tokens, row: int, arrivals: Arrivals) -> None:
-    """offer[j] = max over i of scores[i] + moves[i, j], and a tie keeps its channel. See `padded_moves`."""
-    channels, width = moves.shape[2] - 1, moves.shape[3]
+def cross_channels(log_transitions: Floats, unit: int, move: int, tokens: Tokens, row: int, arrivals: Arrivals) -> None:
+    """offer[j] = max over i of scores[i] + log_transitions[i, j], and a tie keeps its channel."""
+    channels, width = log_transitions.shape[2] - 1, log_transitions.shape[3]
     table, at = (unit * 2 + move) * (channels + 1) * width, row * width
     for lane in range(0, width, LANES):
-        best = add(load(tokens.scores, at + lane, LANES), load(moves, table + channels * width + lane, LANES))
-        links = load(tokens.links, at + lane, LANES)
+        best = add(load(tokens.scores, at + lane, LANES), load(log_transitions, table + channels * width + lane, LANES))
+        backpointers = load(tokens.backpointers, at + lane, LANES)
         if move == LEAVE:
             best = spread(NOTHING, best)
         for before in range(channels):
-            score = add(spread(tokens.scores[row, before], best), load(moves, table + before * width + lane, LANES))
-            links = where_greater(score, best, spread(~tokens.links[row, before], links), links)
+            score = add(
+                spread(tokens.scores[row, before], best), load(log_transitions, table + before * width + lane, LANES)
+            )
+            backpointers = where_greater(
+                score, best, spread(~tokens.backpointers[row, before], backpointers), backpointers
+            )
             best = where_greater(score, best, score, best)
         store(arrivals.offer, lane, best)
-        store(arrivals.offer_links, lane, links)
+        store(arrivals.offer_backpointers, lane, backpointers)
 
 
 @inner_kernel
@@ -69,7 +75,12 @@ def row_of(state: int, arrivals: Arrivals) -> int:
     if row >= arrivals.size[0] or arrivals.states[row] != state:
         row, width = np.uint32(arrivals.size[0]), len(arrivals.offer)  # type: ignore[assignment]
         arrivals.size[0] += 1
-        arrivals.rows[state], arrivals.states[row], arrivals.tops[row], arrivals.rivals[row] = row, state, NOTHING, -1
+        arrivals.rows[state], arrivals.states[row], arrivals.tops[row], arrivals.alternatives[row] = (
+            row,
+            state,
+            NOTHING,
+            -1,
+        )
         for lane in range(0, width, LANES):
             store(arrivals.scores, row * width + lane, spread(NOTHING, load(arrivals.offer, lane, LANES)))
     return row
@@ -90,7 +101,11 @@ def arrive(
     arrivals.best[branch], arrivals.tops[row] = max(arrivals.best[branch], top), max(arrivals.tops[row], top)
     for lane in range(0, width, LANES):
         at = row * width + lane
-        held, links = load(arrivals.scores, at, LANES), load(arrivals.links, at, LANES)
+        held, backpointers = load(arrivals.scores, at, LANES), load(arrivals.backpointers, at, LANES)
         score = add(add(load(arrivals.offer, lane, LANES), load(frame, emissions + lane, LANES)), spread(weight, held))
         store(arrivals.scores, at, where_greater(score, held, score, held))
-        store(arrivals.links, at, where_greater(score, held, load(arrivals.offer_links, lane, LANES), links))
+        store(
+            arrivals.backpointers,
+            at,
+            where_greater(score, held, load(arrivals.offer_backpointers, lane, LANES), backpointers),
+        )

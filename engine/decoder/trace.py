@@ -4,8 +4,8 @@ import numpy as np
 
 from stentor.engine.arrays import Doubles, Floats, Ints, Records
 from stentor.engine.decoder.backpointers import is_speech
+from stentor.engine.decoder.topology import SILENCE
 from stentor.engine.kernels.jit import inner_kernel
-from stentor.engine.model import SILENCE
 
 TEN_THOUSANDTHS = np.arange(10_001) / 10_000  # fast-math division would leave long tails of digits in the JSON
 
@@ -38,20 +38,20 @@ def commit(
 ) -> None:
     """Trace the frames that are now `lag` or more behind, along the best path. Row 0 is frame `first`."""
     now, channels = status[0], len(stressed)
-    link, top = now["best_link"], -np.inf
+    backpointer, top = now["best_backpointer"], -np.inf
     for channel in range(channels):
         top = max(top, evidence[channel])
     scale = now["trace_scale"] / (evidence[-1] + now["trace_prior"])
     for frame in range(now["frame"] - lag - 1, now["traced"] - 1, -1):
-        while pool[link]["frame"] > frame:
-            link = pool[link]["parent"]
-        row, speech, total, level = frame - first, is_speech(states, pool, link), 0.0, 0.0
+        while pool[backpointer]["frame"] > frame:
+            backpointer = pool[backpointer]["parent"]
+        row, speech, total, level = frame - first, is_speech(states, pool, backpointer), 0.0, 0.0
         for channel in range(channels):
             styles[row, channel] = np.exp((evidence[channel] - top) * scale) if speech else 1.0
             total += styles[row, channel]
         for channel in range(channels):
             level += styles[row, channel] * stressed[channel] / total
             styles[row, channel] = TEN_THOUSANDTHS[int(styles[row, channel] / total * 10_000 + 0.5)]
-        path[row] = pool[link]["channel"] if speech else -1
+        path[row] = pool[backpointer]["channel"] if speech else -1
         levels[row] = TEN_THOUSANDTHS[int(level * 10_000 + 0.5)] if speech else 0.0
     now["traced"] = max(now["traced"], now["frame"] - lag)

@@ -1,28 +1,36 @@
 """The frame step of the N-channel Viterbi search, by token passing."""
 
+from typing import Final
+
 import numpy as np
 
 from stentor.engine.arrays import Doubles, Floats, Ints, Records
-from stentor.engine.decoder.backpointers import collect_links, new_link, with_room
-from stentor.engine.decoder.endpointing import DRAINED, ENDPOINT, review
+from stentor.engine.decoder.backpointers import collect_backpointers, new_backpointer, with_room
+from stentor.engine.decoder.endpointing import is_endpoint
 from stentor.engine.decoder.graph import GRAMMAR, NODE, OUTSIDE
-from stentor.engine.decoder.pruning import MAX_ACTIVE, crowded_beam_of, keep_survivors
+from stentor.engine.decoder.partials import has_changed
+from stentor.engine.decoder.pruning import MAX_ACTIVE, histogram_beam, keep_survivors
 from stentor.engine.decoder.tokens import LANES, NOTHING, Arrivals, Tokens, arrive, cross_channels, row_of
+from stentor.engine.decoder.topology import LEAVE, STAY
 from stentor.engine.decoder.trace import commit, gather_evidence
 from stentor.engine.kernels.jit import inner_kernel, kernel
-from stentor.engine.model import LEAVE, STAY
+
+# Why the search hands back to its caller.
+DRAINED: Final = 0  # the scores ran out
+CHANGED: Final = 1  # there may be a new partial result
+ENDPOINT: Final = 2
 
 
 @kernel
 def advance(
     states: Records,
     edges: Records,
-    moves: Floats,
+    log_transitions: Floats,
     stressed: Doubles,
     scores: Floats,
     token_states: Ints,
     token_scores: Floats,
-    token_links: Ints,
+    token_backpointers: Ints,
     evidence: Doubles,
     status: Records,
     pool: Records,
@@ -30,11 +38,11 @@ def advance(
 ) -> tuple[int, int, Records, Ints, Doubles, Doubles]:
     """Take frames of `scores` until they run out, the best hypothesis changes, or the utterance ends.
 
-    `finish` ends the utterance after the last frame. Returns why it stopped, the frames taken, the links (which may
-    have moved), and the trace of the newly committed frames: path, probabilities and level.
+    `finish` ends the utterance after the last frame. Returns why it stopped, the frames taken, the backpointers
+    (which may have moved), and the trace of the newly committed frames: path, probabilities and level.
     """
     now, channels, width = status[0], len(stressed), token_scores.shape[1]
-    tokens = Tokens(token_states, token_scores, token_links)
+    tokens = Tokens(token_states, token_scores, token_backpointers)
     size = len(states)
     arrivals = Arrivals(
         np.empty(size, np.int32),
@@ -55,15 +63,17 @@ def advance(
     while reason == DRAINED and taken < len(scores):
         _copy(scores[taken].ravel(), frame.ravel())
         if now["used"] >= now["collect_at"]:
-            collect_links(token_links, status, pool)
+            collect_backpointers(token_backpointers, status, pool)
         pool = with_room(pool, now["used"] + _edge_count(states, tokens, now["active"]) * (channels + 1))
-        _leave_states(states, edges, moves, frame, tokens, arrivals, status, pool)
+        _leave_states(states, edges, log_transitions, frame, tokens, arrivals, status, pool)
         _enter_words(states, edges, frame, arrivals, status, pool)
         pool = with_room(pool, now["used"] + min(arrivals.size[0], MAX_ACTIVE) * channels + 1)
-        keep_survivors(states, arrivals, crowded_beam_of(states, arrivals), channels, tokens, status, pool)
+        keep_survivors(states, arrivals, histogram_beam(states, arrivals), channels, tokens, status, pool)
         gather_evidence(frame[states[now["best_state"]]["unit"]], states, evidence, status)
         taken += 1
-        reason = review(states, status, pool)
+        reason = (
+            ENDPOINT if is_endpoint(states, status, pool) else CHANGED if has_changed(states, status, pool) else DRAINED
+        )
         commit(states, stressed, evidence, status, pool, now["trace_lag"], first_traced, path, styles, levels)
     if finish and reason == DRAINED:
         reason = ENDPOINT
@@ -77,7 +87,7 @@ def advance(
 def _leave_states(
     states: Records,
     edges: Records,
-    moves: Floats,
+    log_transitions: Floats,
     frame: Floats,
     tokens: Tokens,
     arrivals: Arrivals,
@@ -90,12 +100,12 @@ def _leave_states(
     arrivals.best[GRAMMAR] = arrivals.best[OUTSIDE] = NOTHING
     for row in range(now["active"]):
         state = tokens.states[row]
-        cross_channels(moves, states[state]["unit"], STAY, tokens, row, arrivals)
+        cross_channels(log_transitions, states[state]["unit"], STAY, tokens, row, arrivals)
         arrive(states, frame, state, np.float32(0), now["beam"], arrivals)
     # Leaving comes second so that a tie stays put, and so that the stays have already narrowed the beam.
     for row in range(now["active"]):
         state = tokens.states[row]
-        cross_channels(moves, states[state]["unit"], LEAVE, tokens, row, arrivals)
+        cross_channels(log_transitions, states[state]["unit"], LEAVE, tokens, row, arrivals)
         for index in range(states[state]["edges"], states[state + 1]["edges"]):
             edge = edges[index]
             if edge["arc"] < 0:
@@ -118,12 +128,14 @@ def _complete_word(node: int, arc: int, weight: np.float32, arrivals: Arrivals, 
     if arrivals.offer[leader] == NOTHING:
         return
     top = arrivals.offer[leader] + weight
-    listed = new_link(status, pool, ~arrivals.offer_links[leader], ~arc, leader, top)
-    pool[listed]["rival"], arrivals.rivals[row] = arrivals.rivals[row], listed
+    listed = new_backpointer(status, pool, ~arrivals.offer_backpointers[leader], ~arc, leader, top)
+    pool[listed]["alternative"], arrivals.alternatives[row] = arrivals.alternatives[row], listed
     for channel in range(len(arrivals.offer)):
         if arrivals.offer[channel] + weight > arrivals.scores[row, channel]:
             arrivals.scores[row, channel] = arrivals.offer[channel] + weight
-            arrivals.links[row, channel] = new_link(status, pool, ~arrivals.offer_links[channel], ~arc, channel, top)
+            arrivals.backpointers[row, channel] = new_backpointer(
+                status, pool, ~arrivals.offer_backpointers[channel], ~arc, channel, top
+            )
 
 
 @inner_kernel
@@ -137,9 +149,9 @@ def _enter_words(
             continue
         for channel in range(len(arrivals.offer)):
             arrivals.offer[channel] = arrivals.scores[row, channel]
-            arrivals.offer_links[channel] = ~arrivals.links[row, channel]
+            arrivals.offer_backpointers[channel] = ~arrivals.backpointers[row, channel]
             if arrivals.offer[channel] > NOTHING:
-                pool[arrivals.links[row, channel]]["rival"] = arrivals.rivals[row]
+                pool[arrivals.backpointers[row, channel]]["alternative"] = arrivals.alternatives[row]
         for index in range(states[node]["edges"], states[node + 1]["edges"]):
             arrive(states, frame, edges[index]["target"], edges[index]["weight"], status[0]["beam"], arrivals)
 

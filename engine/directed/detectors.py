@@ -43,7 +43,7 @@ class StressClassifier:
 
     def probabilities(self, frames: Floats) -> Doubles:
         """From an utterance's `MasterFrontEnd` rows."""
-        return self.judge(self.partitioner.pieces(frames))
+        return self.classify(self.partitioner.pieces(frames))
 
-    def judge(self, pieces: Pieces) -> Doubles:
+    def classify(self, pieces: Pieces) -> Doubles:
         return self.calibration.probabilities(self.detectors.evidence(pieces))

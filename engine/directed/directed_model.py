@@ -3,69 +3,81 @@
 A first pass through all the styles' models finds the endpoint, the trace and the partial results.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
-from stentor.engine.arrays import Doubles, Floats
-from stentor.engine.decoder.history import History
-from stentor.engine.decoder.search import Search
-from stentor.engine.decoder.second_pass import opening, search_again
+from stentor.engine.arrays import Doubles, Floats, Records, records
+from stentor.engine.decoder.hypothesis import Decoding, Hypothesis
+from stentor.engine.decoder.second_pass import Rescoring
 from stentor.engine.directed import master_features
 from stentor.engine.directed.detectors import StressClassifier
 from stentor.engine.directed.master_features import MasterFrontEnd
-from stentor.engine.model import Heard, Scores
-from stentor.engine.whole_word.word_model import WordModel, WordScorer
+from stentor.engine.model import Scores
+from stentor.engine.whole_word.acoustics import WordAcoustics, WordScorer
+from stentor.engine.whole_word.word_model import WordModel
+
+
+class DirectedAcoustics(WordAcoustics):
+    def scorer(self) -> "DirectedScorer":
+        return DirectedScorer(self)
+
+
+class DirectedScorer(WordScorer):
+    """Its frames also hold the master features."""
+
+    def __init__(self, acoustics: WordAcoustics) -> None:
+        super().__init__(acoustics)
+        self._master = MasterFrontEnd(acoustics.rate)
+        self._frame_type = np.dtype([*acoustics.frame_type.descr, ("master", "f4", (master_features.SIZE,))])
+
+    def push(self, samples: Floats, spectrum: Floats) -> Scores:
+        units, frames = super().push(samples, spectrum)
+        columns = frames[:, None].view(np.float32), self._master.push(samples, spectrum)
+        return Scores(units, records(columns, self._frame_type))
+
+
+@dataclass(frozen=True, eq=False)
+class StressDirection:
+    """The style classifier, and the second pass that searches its likeliest style alone."""
+
+    acoustics: WordAcoustics
+    classifier: StressClassifier
+
+    def probabilities(self, hypothesis: Hypothesis, baseline: Floats | None = None) -> Doubles:
+        return self.classifier.probabilities(hypothesis.frames["master"])
+
+    def is_wanted(self, decoding: Decoding) -> bool:
+        return decoding.best is not None
+
+    def rescore(self, decoding: Decoding) -> Rescoring:
+        assert decoding.best is not None
+        styles = self.probabilities(decoding.best)
+
+        def unit_scores(frames: Records) -> Floats:
+            scores = self.acoustics.unit_scores(frames)
+            scores[:, :, np.arange(len(styles)) != styles.argmax()] = -np.inf
+            return scores
+
+        return Rescoring(decoding.segment, unit_scores, styles)
 
 
 @dataclass(frozen=True, eq=False)
 class DirectedModel(WordModel):
-    """Per-style word models with no judge. Each of its frames ends with the master features."""
+    """Per-style word models, with the paper's classifier in place of their own."""
 
-    classifier: StressClassifier = field(kw_only=True)
+    stress_classifier: StressClassifier = field(kw_only=True)
 
-    def scorer(self) -> "DirectedScorer":
-        return DirectedScorer(self)
+    @cached_property
+    def acoustics(self) -> WordAcoustics:
+        plain = super().acoustics
+        return DirectedAcoustics(plain.rate, plain.layout, plain.words, plain.background, plain.topology)
 
-    def is_speech(self, heard: Heard) -> bool:
-        return super().is_speech(_plain(heard))
+    @cached_property
+    def second_pass(self) -> StressDirection:
+        return StressDirection(self.acoustics, self.stress_classifier)
 
-    def confidence(self, heard: Heard) -> tuple[float, Sequence[float]]:
-        return super().confidence(_plain(heard))
-
-    def style_probabilities(self, heard: Heard, baseline: Floats | None = None) -> Doubles:
-        return self.classifier.probabilities(heard.frames[:, -master_features.SIZE :])
-
-    def second_pass(self, search: Search, history: History) -> tuple[Search, Doubles | None]:
-        """The utterance that `search` has just ended, searched again in its likeliest style alone, and the styles."""
-        path, _ = search.leader()
-        if not len(path.units):
-            return search, None
-        first = opening(search, path.first, self.frame_step)
-        frames = history.rows(np.arange(first, search.frame))
-        speech = frames[path.first - first :][: len(path.units)]
-        styles = self.classifier.probabilities(speech[:, -master_features.SIZE :])
-
-        others = np.arange(len(styles)) != styles.argmax()
-
-        def score(block: Floats) -> Floats:
-            scores = self.unit_scores(block)
-            scores[:, :, others] = -np.inf
-            return scores
-
-        return search_again(search.graph, self, frames, first, score), styles
-
-
-def _plain(heard: Heard) -> Heard:
-    return replace(heard, frames=np.ascontiguousarray(heard.frames[:, : -master_features.SIZE]))
-
-
-class DirectedScorer(WordScorer):
-    def __init__(self, model: DirectedModel) -> None:
-        super().__init__(model)
-        self._master = MasterFrontEnd(model.rate)
-
-    def push(self, samples: Floats, spectrum: Floats) -> Scores:
-        units, frames = super().push(samples, spectrum)
-        return Scores(units, np.hstack((frames, self._master.push(samples, spectrum))))
+    @property
+    def style_classifier(self) -> StressDirection:
+        return self.second_pass

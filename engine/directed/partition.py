@@ -44,11 +44,11 @@ class Partitioner:
     @cached_property
     def _trellis(self) -> Trellis:
         every = np.arange(len(self.stays))
-        moves, inner = np.diag(self.stays), every[every % STATES < STATES - 1]
-        moves[inner, inner + 1] = 1 - self.stays[inner]
-        moves[STATES - 1 :: STATES, ::STATES] = (1 - self.stays[STATES - 1 :: STATES, None]) * self.follows
-        sources, targets = np.nonzero(moves)
-        return Trellis(sources, targets, np.log(moves[sources, targets]), np.zeros(len(every)))
+        transitions, inner = np.diag(self.stays), every[every % STATES < STATES - 1]
+        transitions[inner, inner + 1] = 1 - self.stays[inner]
+        transitions[STATES - 1 :: STATES, ::STATES] = (1 - self.stays[STATES - 1 :: STATES, None]) * self.follows
+        sources, targets = np.nonzero(transitions)
+        return Trellis(sources, targets, np.log(transitions[sources, targets]), np.zeros(len(every)))
 
     def pieces(self, frames: Floats) -> Pieces:
         """`frames` are `MasterFrontEnd` rows, at least one. A piece beside a pause or an end is its own neighbour."""

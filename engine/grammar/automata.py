@@ -75,23 +75,23 @@ def _deterministic(automaton: Automaton, steps: int) -> Automaton | None:
 
 def _merged(automaton: Automaton) -> WordGraph:
     """Nodes with the same arcs become one. One pass from the ends finds all of them, except inside some loops."""
-    start, twins, seen = next(iter(automaton)), dict[int, int](), dict[object, int]()
+    start, equivalents, seen = next(iter(automaton)), dict[int, int](), dict[object, int]()
     for number in _targets_first(automaton, start):
         arcs, final = automaton[number]
-        outlook = frozenset([(word, twins.get(target, target), cost) for word, target, cost in arcs])
-        twins[number] = seen.setdefault((outlook, final), number)
+        outlook = frozenset([(word, equivalents.get(target, target), cost) for word, target, cost in arcs])
+        equivalents[number] = seen.setdefault((outlook, final), number)
 
-    kept, numbers = [twins[start]], {twins[start]: 0}
+    kept, numbers = [equivalents[start]], {equivalents[start]: 0}
     word_arcs, finals = dict[WordArc, None](), dict[int, float]()
     for source, number in enumerate(kept):
         arcs, final = automaton[number]
         if final is not None:
             finals[source] = 0.0 - final
         for word, target, cost in arcs:
-            if (twin := twins[target]) not in numbers:
-                numbers[twin] = len(kept)
-                kept.append(twin)
-            word_arcs[WordArc(source, numbers[twin], word, 0.0 - cost)] = None
+            if (equivalent := equivalents[target]) not in numbers:
+                numbers[equivalent] = len(kept)
+                kept.append(equivalent)
+            word_arcs[WordArc(source, numbers[equivalent], word, 0.0 - cost)] = None
     return WordGraph(list(word_arcs), finals)
 
 

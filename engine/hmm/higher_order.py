@@ -18,10 +18,10 @@ from stentor.engine.hmm.trellis import Alignment, Trellis
 
 
 class Histories:
-    """The tuples of `order` states that a path can end in, and the moves between them.
+    """The tuples of `order` states that a path can end in, and the transitions between them.
 
-    `allowed` is [states + 1, states]: the moves from each state, then the states in which a path may begin.
-    A table of moves is [states + 1] * order + [states], oldest state first; the extra index stands for the time
+    `allowed` is [states + 1, states]: the transitions from each state, then the states in which a path may begin.
+    A table of transitions is [states + 1] * order + [states], oldest state first; the extra index stands for the time
     before the first frame, so the first frames have distributions of their own, and every frame emits.
     """
 
@@ -46,36 +46,36 @@ class Histories:
     def uniform(self) -> Doubles:
         return np.broadcast_to(self.allowed / self.allowed.sum(axis=1, keepdims=True), self.shape).copy()
 
-    def trellis(self, moves: Doubles) -> Trellis:
-        logs = np.log(moves.ravel(), where=moves.ravel() > 0, out=np.full(moves.size, -np.inf))
+    def trellis(self, transitions: Doubles) -> Trellis:
+        logs = np.log(transitions.ravel(), where=transitions.ravel() > 0, out=np.full(transitions.size, -np.inf))
         start = np.full(len(self._emits), -np.inf)
         start[: len(self._openings)] = logs[self._openings]
         return Trellis(*self._arcs, logs[self._cells], start, emits=self._emits)
 
     def counts(self, starts: Doubles, arcs: Doubles) -> Doubles:
-        """A trellis's expected starts and arcs, as a table of moves."""
+        """A trellis's expected starts and arcs, as a table of transitions."""
         table = np.zeros(self.shape)
         table.flat[self._openings], table.flat[self._cells] = starts[: len(self._openings)], arcs
         return table
 
     def estimate(self, counts: Doubles, smoothing: float) -> Doubles:
-        """Each history also counts `smoothing` moves drawn from the estimate of one order less."""
-        moves = self.allowed / self.allowed.sum(axis=1, keepdims=True)
+        """Each history also counts `smoothing` transitions drawn from the estimate of one order less."""
+        transitions = self.allowed / self.allowed.sum(axis=1, keepdims=True)
         for forgotten in range(counts.ndim - 2, -1, -1):
-            seen = counts.sum(axis=tuple(range(forgotten))) + max(smoothing, 1e-12) * moves
-            moves = seen / seen.sum(axis=-1, keepdims=True)
-        return np.asarray(moves)
+            seen = counts.sum(axis=tuple(range(forgotten))) + max(smoothing, 1e-12) * transitions
+            transitions = seen / seen.sum(axis=-1, keepdims=True)
+        return np.asarray(transitions)
 
 
 @dataclass(frozen=True, eq=False)
 class HigherOrderHmm:
     histories: Histories
-    moves: Doubles  # probabilities, in the shape of `histories`
+    transitions: Doubles  # probabilities, in the shape of `histories`
     mixtures: Mixtures  # one for each state
 
     @cached_property
     def trellis(self) -> Trellis:
-        return self.histories.trellis(self.moves)
+        return self.histories.trellis(self.transitions)
 
     def viterbi(self, features: Floats) -> Alignment:
         """The best path's log probability, and its states."""
@@ -92,5 +92,5 @@ class HigherOrderHmm:
             statistics.add(features, posteriors.emissions)
             counts += self.histories.counts(posteriors.starts, posteriors.arcs)
             likelihood += posteriors.likelihood
-        moves = self.histories.estimate(counts, smoothing)
-        return HigherOrderHmm(self.histories, moves, statistics.update(floor)), likelihood
+        transitions = self.histories.estimate(counts, smoothing)
+        return HigherOrderHmm(self.histories, transitions, statistics.update(floor)), likelihood

@@ -1,86 +1,137 @@
 """How likely a phone model's words are to be right: a tiny network over how well the path fits the frames."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Final
+from typing import Final, NamedTuple
 
 import numpy as np
 
 from stentor.engine.arrays import Doubles, Floats, Ints
-from stentor.engine.kernels.jit import kernel
-from stentor.engine.model import Heard
-from stentor.engine.neural.towers import SOUNDS, SPEECH
+from stentor.engine.decoder.hypothesis import Hypothesis
+from stentor.engine.kernels.jit import inner_kernel, kernel
+from stentor.engine.kernels.logistic import sigmoid
+from stentor.engine.neural.tuning import Tuning
 from stentor.engine.neural.units import BLANK
 
-FEATURES: Final = 16
 LARGEST_LEAD: Final = 12.0
+FEWEST_SPEECH_FRAMES = 3
+
+
+class Fit(NamedTuple):
+    """Of a word or an utterance, mostly as log(1 + nats).
+
+    A frame's *deficit* is how far the path's sound falls short of the likeliest, which a free phone loop would take.
+    A phone's *cost* is the negative log posterior at its best frame.
+    """
+
+    phones: float
+    phone_deficit: float  # for each phone, in the frames of phones
+    blank_deficit: float  # for each phone, in the frames between them
+    total_deficit: float
+    worst_deficit: float
+    mean_cost: float
+    worst_cost: float
+    mean_posterior: float
+    entropy: float  # the min-entropy of the frames, for each phone
+    speech: float
+    duration: float  # frames for each phone
+
+
+class Context(NamedTuple):
+    lead: float
+    words: float
+    other_deficit: float  # of an utterance, its worst word's; of a word, its utterance's
+    is_word: float
+    is_keyword: float
+
+
+FIT: Final = len(Fit._fields)
+FEATURES: Final = FIT + len(Context._fields)  # stored models depend on their order
 
 
 @dataclass(frozen=True, eq=False)
-class Confidence:
-    hidden: Floats  # [FEATURES + 1, width], the bias last
+class ConfidenceNetwork:
+    hidden: Floats  # [features + 1, width], the bias last
     output: Floats  # [width + 1], the bias last
 
     def __call__(self, features: Doubles) -> Doubles:
-        logits = np.tanh(features @ self.hidden[:-1] + self.hidden[-1]) @ self.output[:-1] + self.output[-1]
-        return np.asarray(0.5 + 0.5 * np.tanh(logits / 2))
+        return sigmoid(np.tanh(features @ self.hidden[:-1] + self.hidden[-1]) @ self.output[:-1] + self.output[-1])
 
 
-def fit_features(heard: Heard) -> Doubles:
+@dataclass(frozen=True, eq=False)
+class PhoneConfidence:
+    network: ConfidenceNetwork
+    tuning: Tuning
+
+    @property
+    def threshold(self) -> float:
+        return self.tuning.min_confidence
+
+    def is_speech(self, hypothesis: Hypothesis) -> bool:
+        least = self.tuning.matched_speech if hypothesis.words else self.tuning.clear_speech
+        return bool(np.count_nonzero(hypothesis.frames["speech"] > least) >= FEWEST_SPEECH_FRAMES)
+
+    def __call__(self, hypothesis: Hypothesis) -> tuple[float, Sequence[float]]:
+        whole, *words = self.network(confidence_features(hypothesis)).tolist()
+        return whole, [whole] if len(words) == 1 else words
+
+
+def confidence_features(hypothesis: Hypothesis) -> Doubles:
     """[1 + words, FEATURES]: the whole utterance, then each word."""
-    spans = np.array([(0, len(heard.units)), *((word.first, word.stop) for word in heard.words)], np.int32)
-    return _fit_features(heard.frames, heard.units, spans, min(heard.lead, LARGEST_LEAD), heard.spotted)
+    spans = np.array([(0, len(hypothesis.units)), *((word.first, word.stop) for word in hypothesis.words)], np.int32)
+    sounds, speech = hypothesis.frames["sounds"].copy(), hypothesis.frames["speech"].copy()
+    return _features(sounds, speech, hypothesis.units, spans, min(hypothesis.lead, LARGEST_LEAD), hypothesis.spotted)
 
 
 @kernel
-def _fit_features(frames: Floats, units: Ints, spans: Ints, lead: float, spotted: bool) -> Doubles:
-    """A frame's gap is how far the path's sound falls short of the likeliest, which a free phone loop would take."""
-    gaps, fits, doubts = np.empty(len(units)), np.empty(len(units)), np.empty(len(units))
+def _features(sounds: Floats, speech: Floats, units: Ints, spans: Ints, lead: float, spotted: bool) -> Doubles:
+    deficits, entropies = np.empty(len(units)), np.empty(len(units))
     for t in range(len(units)):
-        best, total = frames[t, :SOUNDS].max(), np.float32(0)
-        for sound in range(SOUNDS):
-            total += np.exp(frames[t, sound] - best)
-        gaps[t], doubts[t] = best - frames[t, max(0, units[t] - BLANK)], np.log(total)
-        fits[t] = -gaps[t] - doubts[t]
+        best, total = sounds[t].max(), np.float32(0)
+        for sound in range(sounds.shape[1]):
+            total += np.exp(sounds[t, sound] - best)
+        deficits[t], entropies[t] = best - sounds[t, max(0, units[t] - BLANK)], np.log(total)
 
-    features, worst_word = np.zeros((len(spans), FEATURES)), 0.0
-    for row in range(len(spans) - 1, -1, -1):
-        first, stop = spans[row]
-        phones, wrong, missed, doubt, speech, worst_gap, unsure, least_sure = 0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0
-        peak, good, spoken = -np.inf, 0.0, 0
-        for t in range(first, stop):
-            doubt, worst_gap, spoken = doubt + doubts[t], max(worst_gap, gaps[t]), spoken + (units[t] >= BLANK)
-            if units[t] <= BLANK:
-                missed += gaps[t]
-                continue
-            wrong, peak = wrong + gaps[t], max(peak, fits[t])
-            if t + 1 == stop or units[t + 1] != units[t]:
-                phones, unsure, least_sure, good = (
-                    phones + 1,
-                    unsure - peak,
-                    max(least_sure, -peak),
-                    good + np.exp(peak),
-                )
-                speech, peak = speech + min(frames[t, SPEECH], 6.0), -np.inf
-        count = max(1, phones)
-        worst_word = max(worst_word, (wrong + missed) / count) if row else worst_word
-        features[row] = (
-            np.log(count),
-            np.log1p(wrong / count),
-            np.log1p(missed / count),
-            np.log1p(wrong + missed),
-            np.log1p(worst_gap),
-            np.log1p(unsure / count),
-            np.log1p(least_sure),
-            good / count,
-            np.log1p(doubt / count),
-            speech / count / 6,
-            np.log1p(spoken / count),
-            np.log1p(lead),
-            np.log(len(spans) - 1.0),
-            0.0,
-            1.0 if row else 0.0,
-            1.0 if spotted else 0.0,
+    fits = [_fit(deficits, entropies, speech, units, span[0], span[1]) for span in spans]
+    worst_word = max([np.log1p(np.expm1(fit.phone_deficit) + np.expm1(fit.blank_deficit)) for fit in fits[1:]])
+    features = np.empty((len(spans), FEATURES))
+    for row, fit in enumerate(fits):
+        features[row, :FIT] = fit
+        features[row, FIT:] = Context(
+            lead=np.log1p(lead),
+            words=np.log(len(spans) - 1.0),
+            other_deficit=fits[0].phone_deficit + fits[0].blank_deficit if row else worst_word,
+            is_word=1.0 if row else 0.0,
+            is_keyword=1.0 if spotted else 0.0,
         )
-        features[row, 13] = 0.0 if row else np.log1p(worst_word)
-    features[1:, 13] = features[0, 1] + features[0, 2]  # a word is likelier in an utterance that fits
     return features
+
+
+@inner_kernel
+def _fit(deficits: Doubles, entropies: Doubles, speech: Floats, units: Ints, first: int, stop: int) -> Fit:
+    phones, in_phones, in_blanks, entropy, activity, worst_deficit = 0, 0.0, 0.0, 0.0, 0.0, 0.0
+    cost, costs, worst_cost, posteriors, spoken = np.inf, 0.0, 0.0, 0.0, 0
+    for t in range(first, stop):
+        entropy, worst_deficit = entropy + entropies[t], max(worst_deficit, deficits[t])
+        spoken += units[t] >= BLANK
+        if units[t] <= BLANK:
+            in_blanks += deficits[t]
+            continue
+        in_phones, cost = in_phones + deficits[t], min(cost, deficits[t] + entropies[t])
+        if t + 1 == stop or units[t + 1] != units[t]:
+            phones, costs, worst_cost = phones + 1, costs + cost, max(worst_cost, cost)
+            posteriors, activity, cost = posteriors + np.exp(-cost), activity + min(speech[t], 6.0), np.inf
+    count = max(1, phones)
+    return Fit(
+        phones=np.log(count),
+        phone_deficit=np.log1p(in_phones / count),
+        blank_deficit=np.log1p(in_blanks / count),
+        total_deficit=np.log1p(in_phones + in_blanks),
+        worst_deficit=np.log1p(worst_deficit),
+        mean_cost=np.log1p(costs / count),
+        worst_cost=np.log1p(worst_cost),
+        mean_posterior=posteriors / count,
+        entropy=np.log1p(entropy / count),
+        speech=activity / count / 6,
+        duration=np.log1p(spoken / count),
+    )

@@ -6,7 +6,7 @@ from typing import Final
 
 import numpy as np
 
-from stentor.engine.arrays import Floats, Ints
+from stentor.engine.arrays import Floats, Ints, Records, records
 from stentor.engine.features.spectrum import BAND_FLOOR, BANDS, FRAME_STEP
 from stentor.engine.neural.tower import NO_DEPTHS, Tower
 from stentor.engine.text.lexicon import PHONES
@@ -17,11 +17,10 @@ STEP: Final = STACK * FRAME_STEP
 TIMBRE: Final = BANDS[RATE]
 ROW_WIDTH: Final = TIMBRE + 1
 
-# The columns of a frame: CTC's blank and the phones, and the logit of speech. From VOICE on come the style tower's
-# outputs, the speaker tower's, and last the TIMBRE bands of the step's middle row.
+# The words tower's outputs: CTC's blank and the phones, then the logit of speech.
 SOUNDS: Final = 1 + len(PHONES)
 SPEECH: Final = SOUNDS
-VOICE: Final = SPEECH + 1
+WORDS_OUTPUTS: Final = SPEECH + 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,19 +29,19 @@ class Towers:
 
     words: Tower
     style: Tower
-    speaker: Tower | None = None  # in a file of format 1, the style tower hears the speaker too
+    speaker: Tower
 
     def __post_init__(self) -> None:
         words, depths, lookaheads = self.words, self.depths, self.words.tensors["lookaheads"]
         if depths.dtype != np.int32 or not (np.diff([0, *depths.tolist(), len(lookaheads) + 1]) > 0).all():
             raise ValueError("the style network asks for states that the words network lacks")
-        beside, shown = self.speaker or words, words.inputs + len(depths) * words.width
-        if not words.inputs == beside.inputs == STACK * ROW_WIDTH or (words.outputs, self.style.inputs) != (
-            VOICE,
-            shown,
+        if (
+            not words.inputs == self.speaker.inputs == STACK * ROW_WIDTH
+            or words.outputs != WORDS_OUTPUTS
+            or self.style.inputs != words.inputs + len(depths) * words.width
         ):
             raise ValueError("the networks do not fit the front end and the phones")
-        if not words.delay == beside.delay == self.style.delay + lookaheads[: depths.max(initial=0)].sum():
+        if not words.delay == self.speaker.delay == self.style.delay + lookaheads[: depths.max(initial=0)].sum():
             raise ValueError("the networks look ahead by different amounts")
 
     @cached_property
@@ -50,11 +49,13 @@ class Towers:
         """After how many of its blocks the words tower shows its state to the style tower."""
         return self.style.tensors.get("depths", NO_DEPTHS)
 
-    @property
-    def voice(self) -> tuple[Tower, ...]:
-        return (self.style, self.speaker) if self.speaker else (self.style,)
+    @cached_property
+    def frame_type(self) -> np.dtype:
+        """`voice` is the style tower's outputs, the speaker tower's, and the TIMBRE bands of the step's middle row."""
+        voice = self.style.outputs + self.speaker.outputs + TIMBRE
+        return np.dtype([("sounds", "f4", (SOUNDS,)), ("speech", "f4"), ("voice", "f4", (voice,))])
 
-    def frames(self, spectrum: Floats) -> Floats:
+    def frames(self, spectrum: Floats) -> Records:
         """A whole clip's frames, as though digital silence followed it."""
         silence = np.full((STACK * self.words.delay, ROW_WIDTH), np.log(BAND_FLOOR), np.float32)
         silence[:, -1] = 0
@@ -66,18 +67,16 @@ class TowerState:
 
     def __init__(self, towers: Towers) -> None:
         self._towers, self._delay = towers, towers.words.delay
-        self._memories = [tower.memory() for tower in (towers.words, *towers.voice)]
+        self._memories = [tower.memory() for tower in (towers.words, towers.style, towers.speaker)]
         self._held: Floats = np.zeros((STACK * self._delay, ROW_WIDTH), np.float32)  # from the next frame's rows on
         self._steps = 0
 
-    def push(self, spectrum: Floats) -> Floats:
+    def push(self, spectrum: Floats) -> Records:
         towers, memories, rows = self._towers, self._memories, np.concatenate((self._held, spectrum))
         count, first = len(rows) // STACK - self._delay, self._steps
         steps = rows[self._delay * STACK : (self._delay + count) * STACK].reshape(count, STACK * ROW_WIDTH)
         self._held, self._steps = rows[count * STACK :], first + count
         words, shown = towers.words.show(steps, memories[0], first, towers.depths)
-        columns = [words, towers.style.run(shown, memories[1], first)]
-        if towers.speaker:
-            columns.append(towers.speaker.run(steps, memories[2], first))
-        columns.append(rows[STACK // 2 : count * STACK : STACK, :TIMBRE])
-        return np.concatenate(columns, axis=1)[max(0, self._delay - first) :]
+        style, speaker = towers.style.run(shown, memories[1], first), towers.speaker.run(steps, memories[2], first)
+        timbre = rows[STACK // 2 : count * STACK : STACK, :TIMBRE]
+        return records((words, style, speaker, timbre), towers.frame_type)[max(0, self._delay - first) :]

@@ -5,9 +5,9 @@ from typing import Final
 import numpy as np
 
 from stentor.engine.arrays import Floats
+from stentor.engine.decoder.topology import FILLER, SILENCE
 from stentor.engine.kernels.jit import kernel
-from stentor.engine.model import FILLER, SILENCE
-from stentor.engine.neural.towers import SOUNDS, SPEECH, VOICE
+from stentor.engine.neural.towers import SOUNDS
 
 BLANK: Final = FILLER + 1
 FIRST_PHONE: Final = BLANK + 1
@@ -20,18 +20,25 @@ STYLE_LIMIT: Final = 8.0
 
 @kernel
 def unit_scores(
-    frames: Floats, weight: Floats, bias: Floats, unit_weights: Floats, blank_penalty: float, filler_penalty: float
+    logits: Floats,
+    speech_logits: Floats,
+    voices: Floats,
+    weight: Floats,
+    bias: Floats,
+    unit_weights: Floats,
+    blank_penalty: float,
+    filler_penalty: float,
 ) -> Floats:
     """[frames, UNITS, channels]: a sound's log odds against the frame's likeliest, plus a style's, weighted.
 
     The filler is the free phone loop, folded into one state: it takes the likeliest sound, and pays for each phone.
     """
-    scores = np.empty((len(frames), UNITS, len(bias)), np.float32)
+    scores = np.empty((len(logits), UNITS, len(bias)), np.float32)
     sounds, styles = np.empty(UNITS, np.float32), np.empty(len(bias), np.float32)
-    for t in range(len(frames)):  # iterating over the rows themselves would keep the loops from being vectorised
-        frame = frames[t]
-        blank, phone = frame[0] - blank_penalty, frame[1:SOUNDS].max()
-        best, speech = max(blank, phone), min(max(frame[SPEECH] * SPEECH_WEIGHT, -SPEECH_LIMIT), SPEECH_LIMIT)
+    for t in range(len(logits)):  # iterating over the rows themselves would keep the loops from being vectorised
+        frame = logits[t]
+        blank, phone = frame[0] - blank_penalty, frame[1:].max()
+        best, speech = max(blank, phone), min(max(speech_logits[t] * SPEECH_WEIGHT, -SPEECH_LIMIT), SPEECH_LIMIT)
         spoken = min(speech, 0) - best
         sounds[SILENCE] = blank - best - max(speech, 0)
         sounds[FILLER] = max(blank, phone - filler_penalty) + spoken
@@ -39,7 +46,7 @@ def unit_scores(
         for sound in range(1, SOUNDS):
             sounds[BLANK + sound] = frame[sound] + spoken
 
-        voice = frame[VOICE:]
+        voice = voices[t]
         for style in range(len(bias)):
             logit = bias[style]
             for i in range(weight.shape[1]):

@@ -9,9 +9,10 @@ from typing import Final
 import numpy as np
 
 from stentor.engine.arrays import Doubles, Floats
+from stentor.engine.decoder.hypothesis import Hypothesis
 from stentor.engine.errors import AudioError, ModelError
-from stentor.engine.model import Heard
-from stentor.engine.neural.style_head import heard_voice, pooled, softmax, spoken
+from stentor.engine.kernels.logistic import softmax
+from stentor.engine.neural.style_head import pooled, pooled_speech, spoken
 from stentor.engine.neural.tower import Tensors
 from stentor.engine.neural.towers import RATE, TIMBRE, Towers
 
@@ -22,7 +23,7 @@ CONDITIONS: Final = 8
 EXTRA_STRANGERS: Final = 5  # or a short roster would be too ready to take a stranger for one of its own
 BASELINE_SHARE: Final = 0.6  # of how a speaker's calm voice differs from most people's
 TIMBRE_WEIGHT: Final = 0.9  # beside 1 for the speaker tower
-CROWD_SHARPNESS, CROWD_COSINE = 20.0, 0.3
+COHORT_SHARPNESS, COHORT_COSINE = 20.0, 0.3
 # The fall in level from 3 kHz to over 6 kHz shows a telephone line, and the level from 1 to 4 kHz shows noise.
 _DEFECTS = np.repeat(np.array([(0, 0, 1, 0, -1), (0, 1 / 3, 1 / 3, 0, 0)], np.float32).T / 8, (24, 16, 8, 8, 8), axis=0)
 _NO_DEFECT, _DEFECT_RANGE = np.array([(2, -8), (3, 1.2)], np.float32)
@@ -48,8 +49,8 @@ class Voiceprints:
     voice, timbre = [unit(speaker values), mean bands] - [softmax(style logits), style outputs] @ offsets
     direction     = unit([unit(voice @ whitening), TIMBRE_WEIGHT * unit(timbre @ timbre_whitening)])
     score         = [closeness of two directions, 1] @ calibration @ conditions
-    conditions    = [1, 1 - P(neutral), the speech's shortness, the enrolment's, the speech's crowding, the enrolment's,
-                     and for each defect the product of the two's]
+    conditions    = [1, 1 - P(neutral), the speech's shortness, the enrolment's, the speech's cohort similarity,
+                     the enrolment's, and for each defect the product of the two's]
 
     The tower learnt to ignore microphones, and with them the fine shape of the spectrum, which stress leaves alone.
 
@@ -67,16 +68,15 @@ class Voiceprints:
         self.calibration, odds = tensors["calibration"], tensors["stranger_odds"]
         self.usual_calm = tensors["usual_calm"]  # the mean style logits of calm speech
         self.styles, values = self.usual_calm.size, math.isqrt(self.whitening.size)
-        self.bands = TIMBRE if self.timbre_whitening.size else 0
-        first = towers.style.outputs if towers.speaker else self.styles
-        self._values, self.width = slice(first, first + values), values + self.bands
+        first = towers.style.outputs
+        self._values, self.width = slice(first, first + values), values + TIMBRE
         if (
             self.usual_calm.ndim != 1
-            or not 0 < self.styles <= towers.style.outputs
-            or not first < self._values.stop <= sum(tower.outputs for tower in towers.voice)
-            or self.offsets.shape not in ((self.styles + n, self.width) for n in (0, towers.style.outputs))
+            or not 0 < self.styles <= first
+            or not 0 < values <= towers.speaker.outputs
+            or self.offsets.shape != (self.styles + first, self.width)
             or self.whitening.shape != (values, values)
-            or self.timbre_whitening.shape != (self.bands, self.bands)
+            or self.timbre_whitening.shape != (TIMBRE, TIMBRE)
             or self.cohort.shape[1:] != (self.width,)
             or self.calibration.shape != (2, CONDITIONS)
             or odds.shape != (1,)
@@ -89,7 +89,7 @@ class Voiceprints:
     def identity(self) -> str:
         """Of all that shapes a voiceprint, so new styles or a new calibration keep enrolments."""
         digest, towers = hashlib.sha256(), self.towers
-        for tower in (towers.words, *towers.voice) if len(towers.depths) else towers.voice:
+        for tower in (towers.words, towers.style, towers.speaker):
             for _, tensor in sorted(tower.tensors.items()):
                 digest.update(tensor.tobytes())
         digest.update(self.offsets.tobytes() + self.whitening.tobytes() + self.timbre_whitening.tobytes())
@@ -100,17 +100,17 @@ class Voiceprints:
 
         The styles are the tower's own, whichever channels the model has since been given.
         """
-        heard, values = softmax(means[..., : self.styles]), len(self.whitening)
-        manner = np.concatenate((heard, means[..., : len(self.offsets) - self.styles]), axis=-1, dtype=np.float32)
+        styles, values = softmax(means[..., : self.styles]), len(self.whitening)
+        manner = np.concatenate((styles, means[..., : self._values.start]), axis=-1, dtype=np.float32)
         shift = manner @ self.offsets
         voice = unit((unit(means[..., self._values]) - shift[..., :values]) @ self.whitening)
-        timbre = unit((means[..., means.shape[-1] - self.bands :] - shift[..., values:]) @ self.timbre_whitening)
-        return unit(np.concatenate((voice, TIMBRE_WEIGHT * timbre), axis=-1)), 1 - heard[..., 0]
+        timbre = unit((means[..., -TIMBRE:] - shift[..., values:]) @ self.timbre_whitening)
+        return unit(np.concatenate((voice, TIMBRE_WEIGHT * timbre), axis=-1)), 1 - styles[..., 0]
 
-    def crowding(self, directions: Floats) -> Floats:
+    def cohort_similarity(self, directions: Floats) -> Floats:
         """How near a direction is to other people's. A likeness counts for less in a common voice."""
-        likenesses = np.exp(CROWD_SHARPNESS * (directions @ self.cohort.T - CROWD_COSINE))
-        return np.asarray(np.log1p(likenesses.sum(axis=-1)) / CROWD_SHARPNESS)
+        likenesses = np.exp(COHORT_SHARPNESS * (directions @ self.cohort.T - COHORT_COSINE))
+        return np.asarray(np.log1p(likenesses.sum(axis=-1)) / COHORT_SHARPNESS)
 
     def voiceprint(self, clips: Sequence[Floats]) -> Floats:
         means = [pooled(spoken(self.towers.frames(clip))) for clip in clips]
@@ -123,26 +123,26 @@ class Voiceprints:
         return self.printed(np.sum([mean * length for mean, length in means], axis=0) / seconds, seconds)
 
     def printed(self, mean: Floats, seconds: float) -> Floats:
-        """A direction, the mean style logits, the seconds of speech behind them, and with a timbre its defects."""
-        parts = [self.describe(mean)[0], mean[: self.styles], np.array([seconds])]
-        return np.concatenate([*parts, defects(mean)] if self.bands else parts, dtype=np.float32)
+        """A direction, the mean style logits, the seconds of speech behind them, and its defects."""
+        parts = [self.describe(mean)[0], mean[: self.styles], np.array([seconds]), defects(mean)]
+        return np.concatenate(parts, dtype=np.float32)
 
-    def panel(self, voiceprints: Sequence[Floats]) -> "VoicePanel":
-        return VoicePanel(self, np.array(voiceprints, np.float32))
+    def scorer(self, voiceprints: Sequence[Floats]) -> "VoiceprintScorer":
+        return VoiceprintScorer(self, np.array(voiceprints, np.float32))
 
 
-class VoicePanel:
+class VoiceprintScorer:
     def __init__(self, model: Voiceprints, voiceprints: Floats) -> None:
         directions, self._logits, seconds, marred = np.hsplit(voiceprints, np.cumsum((model.width, model.styles, 1)))
         self._model, self.directions = model, np.ascontiguousarray(directions)
         # A condition is a factor from the enrolment, here, times one from the speech.
         self.conditions = np.ones((CONDITIONS, len(voiceprints)), np.float32)
-        self.conditions[[3, 5]] = shortness(seconds[:, 0]), model.crowding(directions)
-        self.conditions[6:] = marred.T if model.bands else 0
+        self.conditions[[3, 5]] = shortness(seconds[:, 0]), model.cohort_similarity(directions)
+        self.conditions[6:] = marred.T
         self._log_stranger_odds = np.log((len(voiceprints) + EXTRA_STRANGERS) * model.stranger_odds)
 
-    def compare(self, heard: Heard) -> tuple[Floats, float]:
-        return self.judge(*heard_voice(heard))
+    def compare(self, hypothesis: Hypothesis) -> tuple[Floats, float]:
+        return self.score(*pooled_speech(hypothesis))
 
     def baseline(self, voice: int) -> Floats | None:
         """What to take from this voice's style logits. None unless it enrolled calmly, or anger would hide anger."""
@@ -152,18 +152,18 @@ class VoicePanel:
     def evidence(self, mean: Floats, seconds: float) -> tuple[Floats, Floats]:
         """Each voice's closeness to the speech, and the speech's factor of each condition."""
         direction, strain = self._model.describe(mean)
-        factors = 1, strain, shortness(seconds), 1, self._model.crowding(direction), 1, *defects(mean)
+        factors = 1, strain, shortness(seconds), 1, self._model.cohort_similarity(direction), 1, *defects(mean)
         return closeness(self.directions @ direction), np.array(factors, np.float32)
 
-    def judge(self, mean: Floats, seconds: float) -> tuple[Floats, float]:
+    def score(self, mean: Floats, seconds: float) -> tuple[Floats, float]:
         near, factors = self.evidence(mean, seconds)
         slopes, intercepts = (self._model.calibration * factors) @ self.conditions
         scores: Floats = slopes * near + intercepts
         if seconds < LEAST_SPEECH:
             return scores, 0.0
         best = float(scores.max())
-        rivals = np.logaddexp(np.log(np.exp(scores - best).sum()), self._log_stranger_odds - best)
-        return scores, float(np.exp(-rivals))
+        others = np.logaddexp(np.log(np.exp(scores - best).sum()), self._log_stranger_odds - best)
+        return scores, float(np.exp(-others))
 
 
 def unit(vectors: Floats) -> Floats:

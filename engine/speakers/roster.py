@@ -8,10 +8,11 @@ import numpy as np
 
 from stentor.engine.arrays import Floats
 from stentor.engine.audio.files import Audio, Source, read_audio
+from stentor.engine.decoder.hypothesis import Hypothesis
 from stentor.engine.errors import NotFoundError
 from stentor.engine.events import Speaker
 from stentor.engine.features.spectrum import BANDS, MelSpectrum
-from stentor.engine.model import Heard, Panel, SpeakerModel
+from stentor.engine.model import SpeakerModel, SpeakerScorer
 
 MAX_CLIP_SECONDS = 300
 RANKING_LENGTH = 5
@@ -49,14 +50,14 @@ class Roster:
         return Roster(self.model, {name: self._voiceprints[name] for name in names})
 
     @cached_property
-    def _panel(self) -> Panel:
-        return self.model.panel(list(self._voiceprints.values()))
+    def _scorer(self) -> SpeakerScorer:
+        return self.model.scorer(list(self._voiceprints.values()))
 
     def baseline(self, name: str) -> Floats | None:
-        return self._panel.baseline(self.names.index(name))
+        return self._scorer.baseline(self.names.index(name))
 
-    def identify(self, heard: Heard) -> Speaker:
-        scores, confidence = self._panel.compare(heard)
+    def identify(self, hypothesis: Hypothesis) -> Speaker:
+        scores, confidence = self._scorer.compare(hypothesis)
         count = min(RANKING_LENGTH, len(scores))
         best = np.argpartition(-scores, count - 1)[:count]
         ranked = sorted(zip(scores[best].tolist(), best.tolist(), strict=True), reverse=True)

@@ -12,19 +12,20 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from stentor.engine.arrays import Doubles, Flags, Floats
+from stentor.engine.decoder.hypothesis import Hypothesis
 from stentor.engine.errors import AudioError
 from stentor.engine.features.cepstra import cosine_basis
 from stentor.engine.features.spectrum import FRAME_STEP
 from stentor.engine.hmm.gaussians import Mixtures, moments
 from stentor.engine.hmm.higher_order import HigherOrderHmm, Histories
-from stentor.engine.model import Heard
+from stentor.engine.kernels.logistic import sigmoid
 
 REVISION = 1  # raise it with any change to the features or the training: voiceprints are then made again
 STATES, COMPONENTS, CEPSTRA = 6, 5, 16
 ROUNDS = 4
 VARIANCE_SHARE = 0.7  # no Gaussian is narrower than this share of the voice's variance: enrolments are short
 LEAST_VARIANCE = 1e-3
-SMOOTHING = 5.0  # moves that each history borrows from the order below
+SMOOTHING = 5.0  # transitions that each history borrows from the order below
 MASK = 0.02  # of the frame's mean band, added to each: it hides the valleys, which the room fills
 LEAST_ENROLMENT, LEAST_UTTERANCE = 50, 25  # frames of speech
 
@@ -33,7 +34,7 @@ SPEECH_DEPTH = 6.5  # nats of energy under the loudest
 SPEECH_CONTRAST = 2.3  # nats from the quietest to the loudest, which silence and steady noise lack
 NOISE_SHARE = 0.1  # of that contrast, above the quietest
 
-# The log odds that the best voice is the speaker are WEIGHTS @ evidence. models/recipe/speaker_hmm.py fits them.
+# The log odds that the best voice is the speaker are WEIGHTS @ evidence. The recipe fits them.
 WEIGHTS: Final = np.array([-5.131, 0.06, 0.823, -1.126, -2.097, -0.898, 4.147, 3.063])
 LONGEST_CALIBRATED = 1000  # frames
 
@@ -109,18 +110,20 @@ class HmmSpeakers:
         for _ in range(ROUNDS):
             hmm, _ = hmm.reestimate(pieces, floor, SMOOTHING)
         gaussians = hmm.mixtures
-        parts = hmm.moves, gaussians.weights, gaussians.means, gaussians.variances, frames.mean(axis=0), variance
+        parts = hmm.transitions, gaussians.weights, gaussians.means, gaussians.variances, frames.mean(axis=0), variance
         return np.concatenate([part.ravel() for part in parts], dtype=np.float32)
 
-    def panel(self, voiceprints: Sequence[Floats]) -> "HmmPanel":
-        return HmmPanel([self._voice(voiceprint) for voiceprint in voiceprints])
+    def scorer(self, voiceprints: Sequence[Floats]) -> "HmmSpeakerScorer":
+        return HmmSpeakerScorer([self._voice(voiceprint) for voiceprint in voiceprints])
 
     def _voice(self, voiceprint: Floats) -> Voice:
         histories, size = _ergodic(self.order), 2 * CEPSTRA
         shapes = [histories.shape, (STATES, COMPONENTS), *[(STATES, COMPONENTS, size)] * 2, (size,), (size,)]
         parts = np.split(voiceprint, np.cumsum([np.prod(shape) for shape in shapes[:-1]]))
-        moves, *gaussians, mean, variance = (part.reshape(shape) for part, shape in zip(parts, shapes, strict=True))
-        return Voice(HigherOrderHmm(histories, moves.astype(np.float64), Mixtures(*gaussians)), mean, variance)
+        transitions, *gaussians, mean, variance = (
+            part.reshape(shape) for part, shape in zip(parts, shapes, strict=True)
+        )
+        return Voice(HigherOrderHmm(histories, transitions.astype(np.float64), Mixtures(*gaussians)), mean, variance)
 
 
 def _variance(frames: Floats) -> Floats:
@@ -136,7 +139,7 @@ def _first_mixtures(frames: Floats, floor: Floats) -> Mixtures:
     return Mixtures.from_kmeans(groups, COMPONENTS, floor)
 
 
-class HmmPanel:
+class HmmSpeakerScorer:
     def __init__(self, voices: Sequence[Voice]) -> None:
         self.voices = voices
         self._groups = [
@@ -144,14 +147,15 @@ class HmmPanel:
             for group in (voices[first : first + _GROUP] for first in range(0, len(voices), _GROUP))
         ]
 
-    def compare(self, heard: Heard) -> tuple[Floats, float]:
-        assert heard.spectrum is not None
-        features = speech_features(heard.spectrum, has_pauses=False)
+    def compare(self, hypothesis: Hypothesis) -> tuple[Floats, float]:
+        spectra = hypothesis.segment.spectra
+        assert spectra is not None
+        features = speech_features(spectra[hypothesis.speech].reshape(-1, spectra.shape[2]), has_pauses=False)
         scores = self.scores(features)
         if len(features) < LEAST_UTTERANCE:
             return scores, 0.0
         odds = WEIGHTS @ evidence(features, scores, self.voices[int(scores.argmax())])
-        return scores, float(0.5 + 0.5 * np.tanh(odds / 2))
+        return scores, float(sigmoid(odds))
 
     def baseline(self, voice: int) -> None:
         return None

@@ -96,9 +96,6 @@ class Lexicon:
             "ngrams": self.letter_to_sound.ngrams,
         }
 
-    def tokens(self, phrase: str) -> list[str]:
-        return normalization.tokens(phrase)
-
     def phones(self, token: str, pronunciations: Sequence[str] = ()) -> Sequence[Phones]:
         """The ways to say `token`, the most usual first. The caller's own, in ARPAbet, replace them."""
         if pronunciations:
@@ -119,7 +116,7 @@ class Lexicon:
 
     def _followed(self, ways: _Ranked, wording: str) -> _Ranked:
         for word in wording.split():
-            if word == written.S_ENDING:
+            if word == normalization.S_ENDING:
                 ways = {phones + _s_ending(phones): rank for phones, rank in ways.items() if phones}
                 continue
             variants = self.dictionary.get(word) or self.letter_to_sound.guesses(word)

@@ -12,9 +12,9 @@ S_ENDING = "+s"  # a plural or possessive, whose sound depends on the word befor
 
 Wordings = list[str]  # the ways to say one part of a token, the most usual first: lower-case words, or "" for nothing
 
-_PLAIN_FORMS = str.maketrans(
-    dict.fromkeys("\u2018\u2019\u201b\u02bc\u02bb\u2032\u00b4`", "'")
-    | dict.fromkeys("\u2010\u2011\u2012\u2013\u2212", "-")
+_APOSTROPHES = str.maketrans(dict.fromkeys("\u2018\u2019\u201b\u02bc\u02bb\u2032\u00b4`", "'"))
+_PLAIN_FORMS = _APOSTROPHES | str.maketrans(
+    dict.fromkeys("\u2010\u2011\u2012\u2013\u2212", "-")
     | dict.fromkeys("\u2014\u2015“”„«»\u2039\u203a¿¡•·™®©", " ")
     | dict(zip("øØłŁđĐ\u0131ħĦ", "oOlLdDihH", strict=True))
     | {"ß": "ss", "æ": "ae", "Æ": "Ae", "œ": "oe", "Œ": "Oe", "ð": "th", "Ð": "Th", "þ": "th", "Þ": "Th"}
@@ -118,7 +118,7 @@ def tokens(phrase: str) -> list[str]:
     """The phrase cut at its spaces. Punctuation that stands alone stays with its neighbour."""
     groups, has_word = list[list[str]](), False
     for piece in phrase.split():
-        is_word = piece.isalnum() or bool(_plain(piece).strip(_PUNCTUATION))
+        is_word = piece.isalnum() or bool(plain(piece).strip(_PUNCTUATION))
         if not groups or (is_word and has_word):
             groups.append([])
         groups[-1].append(piece)
@@ -126,16 +126,17 @@ def tokens(phrase: str) -> list[str]:
     return [" ".join(group) for group in groups]
 
 
-def word_key(token: str) -> str:
-    """Equal for tokens that differ only in capitals, accents or the punctuation around them."""
-    return _plain(token).strip(_PUNCTUATION).casefold() or token
+def word_key(text: str) -> str:
+    """Equal for texts that differ only in case, spacing, Unicode form, kind of apostrophe or outer punctuation."""
+    folded = " ".join(unicodedata.normalize("NFKC", text.translate(_APOSTROPHES)).casefold().split())
+    return folded.strip(_PUNCTUATION + "“”„«»¿¡") or folded
 
 
 def wordings(token: str, listed: Container[str]) -> list[Wordings]:
     """Each part of `token` in turn. `listed` is the dictionary's words, among which `a.` is a letter's name."""
     if len(token) > MAX_TOKEN_LENGTH:
         raise LimitError(f"the word {token[:60]!r}... is longer than the limit of {MAX_TOKEN_LENGTH} characters")
-    text = _plain(token)
+    text = plain(token)
     if text.isascii() and text.isalpha():
         return list(_letters(text, listed))
     # Apostrophes, hyphens and full stops are part of some of the dictionary's words.
@@ -146,7 +147,7 @@ def wordings(token: str, listed: Container[str]) -> list[Wordings]:
     return [part for match in _PART.finditer(text) for part in _part(match, token, listed)] or [[""]]
 
 
-def _plain(text: str) -> str:
+def plain(text: str) -> str:
     """Without accents, invisible characters or typographic forms."""
     if text.isascii():
         return text.replace("`", "'")

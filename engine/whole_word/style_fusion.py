@@ -8,6 +8,7 @@ import numpy as np
 from stentor.engine.arrays import Doubles, Floats, Ints
 from stentor.engine.features.cepstra import FeatureSet
 from stentor.engine.hmm.gaussians import Mixtures
+from stentor.engine.kernels.logistic import softmax
 
 LARGEST_DEVIATION = 4.0  # a statistic far outside the training data's range says no more than one at its edge
 
@@ -29,9 +30,7 @@ class StyleFusion:
 
     def probabilities(self, evidence: Evidence) -> Doubles:
         standard = standardised(evidence.summary, self.centre, self.spread)
-        logits = self.trust @ evidence.channels + standard @ self.weights + self.bias
-        odds: Doubles = np.exp(logits - logits.max())
-        return odds / float(odds.sum())
+        return softmax(self.trust @ evidence.channels + standard @ self.weights + self.bias)
 
 
 def standardised(summary: Doubles, centre: Floats, spread: Floats) -> Doubles:

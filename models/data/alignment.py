@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from stentor.engine.arrays import Floats
+from stentor.engine.decoder.topology import SILENCE
 from stentor.engine.features.spectrum import BANDS, MelSpectrum
 from stentor.engine.hmm.trellis import Trellis
-from stentor.engine.model import SILENCE
 from stentor.engine.neural.phone_model import PhoneModel
 from stentor.engine.neural.units import BLANK, FIRST_PHONE
 from stentor.engine.text.lexicon import PHONES
@@ -30,14 +30,14 @@ class Stretch(NamedTuple):
 def sound_scores(model: PhoneModel, samples: Floats) -> Floats:
     """[steps, units] for samples at the model's rate, whatever the style."""
     spectrum = MelSpectrum(model.rate, BANDS[model.rate]).push(samples)
-    return np.ascontiguousarray(model.unit_scores(model.towers.frames(spectrum)).max(axis=2))
+    return np.ascontiguousarray(model.acoustics.unit_scores(model.towers.frames(spectrum)).max(axis=2))
 
 
 def aligned_phones(model: PhoneModel, scores: Floats, text: str) -> list[Stretch]:
     """Each word in its usual pronunciation; none if there are too few frames. Raises GrammarError."""
     units, words = [*GAP[1:]], [-1, -1]
-    for place, token in enumerate(model.tokens(text)):
-        spelling = [unit for phone in model.spellings(token)[0] for unit in (phone, BLANK)][:-1]
+    for place, token in enumerate(model.lexicon.tokens(text)):
+        spelling = [unit for phone in model.lexicon.pronunciations(token)[0] for unit in (phone, BLANK)][:-1]
         units += [*spelling, *GAP]
         words += [place] * len(spelling) + [-1] * len(GAP)
     phones = [state for state, unit in enumerate(units) if unit >= FIRST_PHONE]
@@ -51,7 +51,7 @@ def aligned_phones(model: PhoneModel, scores: Floats, text: str) -> list[Stretch
     path = Trellis(sources, targets, np.zeros(len(sources)), start, end, units).viterbi(scores).states
     if path[0] < 0:
         return []
-    stretches = _stretches(np.array(units)[path], path, model.frame_step)
+    stretches = _stretches(np.array(units)[path], path, model.acoustics.frame_step)
     return [stretch._replace(word=words[state]) for stretch, state in zip(stretches, phones, strict=True)]
 
 
@@ -60,12 +60,12 @@ def free_phones(model: PhoneModel, scores: Floats) -> list[Stretch]:
     scores = scores.copy()
     scores[:, SILENCE + 1 : BLANK] = -np.inf
     units = scores.argmax(axis=1)
-    return _stretches(units, units, model.frame_step)
+    return _stretches(units, units, model.acoustics.frame_step)
 
 
 def aligned_words(model: PhoneModel, scores: Floats, text: str) -> list[Stretch]:
     phones, words = aligned_phones(model, scores, text), []
-    for place, token in enumerate(model.tokens(text)):
+    for place, token in enumerate(model.lexicon.tokens(text)):
         if own := [phone for phone in phones if phone.word == place]:
             words.append(Stretch(token, own[0].start, own[-1].end, place))
     return words

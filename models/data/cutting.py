@@ -33,7 +33,10 @@ def cut_words(row: Row, aligner: PhoneModel) -> Iterator[Row]:
         raise row_error(row, "the recording is silent, or too short for its text")
     for label, start, end, _ in words:
         piece = samples[round(start * aligner.rate) : round(end * aligner.rate)]
-        if len(aligner.spellings(label)[0]) >= FEWEST_PHONES and len(piece) >= SHORTEST_WORD * aligner.rate:
+        if (
+            len(aligner.lexicon.pronunciations(label)[0]) >= FEWEST_PHONES
+            and len(piece) >= SHORTEST_WORD * aligner.rate
+        ):
             place = {"start": f"{start:.3f}", "end": f"{end:.3f}", "boundaries": "model-labelled"}
             others = {name: value for name, value in row.others.items() if name != "duration"} | place
             yield replace(

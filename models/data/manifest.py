@@ -12,7 +12,7 @@ from pathlib import Path, PureWindowsPath
 
 from stentor.engine.audio.files import Audio
 from stentor.engine.errors import ManifestError
-from stentor.engine.whole_word.word_model import word_key
+from stentor.engine.text.normalization import word_key
 from stentor.models.data.text_file import read_text
 
 REQUIRED = ("audio", "text")

@@ -16,16 +16,18 @@ from stentor.models.io.word_file import LARGEST_VALUE, Reader
 
 
 def directed(words: WordModel, classifier: StressClassifier) -> DirectedModel:
-    return DirectedModel(**{field.name: getattr(words, field.name) for field in fields(words)}, classifier=classifier)
+    return DirectedModel(
+        **{field.name: getattr(words, field.name) for field in fields(words)}, stress_classifier=classifier
+    )
 
 
 def pack(model: DirectedModel) -> tuple[str, dict[str, np.ndarray]]:
     description, tensors = word_file.pack(model)
-    partitioner, detectors = model.classifier.partitioner, model.classifier.detectors
+    partitioner, detectors = model.stress_classifier.partitioner, model.stress_classifier.detectors
     parts: dict[str, Any] = {
         "partition": partitioner.states,
         "detectors": detectors,
-        "calibration": model.classifier.calibration,
+        "calibration": model.stress_classifier.calibration,
     }
     tensors |= {f"{name}.{f.name}": getattr(part, f.name) for name, part in parts.items() for f in fields(part)}
     tensors |= {"partition.stays": partitioner.stays, "partition.follows": partitioner.follows}

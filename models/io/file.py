@@ -21,8 +21,9 @@ from stentor.engine.neural.phone_model import PhoneModel
 from stentor.engine.options import describe
 from stentor.engine.whole_word.word_model import WordModel
 from stentor.models.io import directed_file, phone_file, word_file
+from stentor.models.io.migrations import migrated
 
-FORMAT, VERSION = "stentor-model", 2  # 2 lets a phone model have a speaker tower, and is otherwise 1
+FORMAT, VERSION = "stentor-model", 2
 BUNDLED = Path(__file__).parents[1] / "bundled"
 SUFFIX = ".safetensors"
 
@@ -90,7 +91,7 @@ def _read(path: Path) -> Model:
         raise ModelError(f"this Stentor knows no model of the kind {header['kind']!r}")
     if header["checksum"] != _checksum(header["description"], tensors):
         raise ModelError("the file is damaged: its checksum does not match")
-    return KINDS[header["kind"]].unpack(header["description"], tensors)
+    return KINDS[header["kind"]].unpack(header["description"], migrated(header["kind"], tensors))
 
 
 def save(model: Model, path: str | Path) -> None:

@@ -6,14 +6,15 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
 from stentor.engine.errors import ModelError
-from stentor.engine.neural.confidence import FEATURES, Confidence
-from stentor.engine.neural.phone_model import PhoneModel, Tuning
+from stentor.engine.neural.confidence import FEATURES, ConfidenceNetwork
+from stentor.engine.neural.phone_model import PhoneLexicon, PhoneModel
 from stentor.engine.neural.style_head import StyleHead
 from stentor.engine.neural.tower import Tensors, Tower
 from stentor.engine.neural.towers import Towers
-from stentor.engine.neural.voiceprints import CONDITIONS, Voiceprints
+from stentor.engine.neural.tuning import Tuning
+from stentor.engine.neural.voiceprints import Voiceprints
 from stentor.engine.text.lexicon import Lexicon
-from stentor.models.training.options import Name
+from stentor.models.training_options import Name
 
 
 class Description(BaseModel):
@@ -29,11 +30,11 @@ def pack(model: PhoneModel) -> tuple[str, Tensors]:
     parts: dict[str, Tensors] = {
         "words": model.towers.words.tensors,
         "voice": model.towers.style.tensors,
-        "speaker": model.towers.speaker.tensors if model.towers.speaker else {},
-        "lexicon": model.lexicon.to_tensors(),
-        "styles": {"weight": model.style_head.weight, "bias": model.style_head.bias},
+        "speaker": model.towers.speaker.tensors,
+        "lexicon": model.lexicon.english.to_tensors(),
+        "styles": {"weight": model.style_classifier.weight, "bias": model.style_classifier.bias},
         "speakers": model.speakers.tensors,
-        "confidence": {"hidden": model.judge.hidden, "output": model.judge.output},
+        "confidence": {"hidden": model.confidence_network.hidden, "output": model.confidence_network.output},
     }
     return Description.model_validate(model).model_dump_json(), flattened(parts)
 
@@ -59,30 +60,17 @@ def unpack(description: str, tensors: Tensors) -> PhoneModel:
         return tensors[name]
 
     try:
-        towers = Towers(Tower(part("words")), Tower(part("voice")), Tower(part("speaker")) if part("speaker") else None)
+        towers = Towers(Tower(part("words")), Tower(part("voice")), Tower(part("speaker")))
     except (ValueError, IndexError, TypeError) as error:
         raise ModelError(f"the networks are damaged: {error}") from None
     count, width = len(about.styles), tensors["confidence.output"].size - 1
     styles = shaped("styles.weight", count, towers.style.outputs), shaped("styles.bias", count)
     return PhoneModel(
         towers,
-        Lexicon.from_tensors(part("lexicon")),
+        PhoneLexicon(Lexicon.from_tensors(part("lexicon"))),
         StyleHead(about.styles, about.stressed, *styles),
-        Voiceprints(towers, part("speakers") if "speakers.cohort" in tensors else _completed(part("speakers"))),
-        Confidence(shaped("confidence.hidden", FEATURES + 1, width), shaped("confidence.output", width + 1)),
+        Voiceprints(towers, part("speakers")),
+        ConfidenceNetwork(shaped("confidence.hidden", FEATURES + 1, width), shaped("confidence.output", width + 1)),
         about.commands,
         about.tuning,
     )
-
-
-def _completed(speakers: Tensors) -> Tensors:
-    """Format 1's speaker model, which had no timbre, no cohort and four conditions. Its scores stay the same."""
-    calibration, offsets = speakers["calibration"], speakers["offsets"]
-    if calibration.shape != (2, 4) or offsets.ndim != 2:
-        raise ModelError("the speaker model does not fit the networks")
-    return {
-        **speakers,
-        "calibration": np.pad(calibration, ((0, 0), (0, CONDITIONS - 4))),
-        "timbre_whitening": offsets[:0, :0],
-        "cohort": offsets[:0],
-    }

@@ -11,11 +11,12 @@ from stentor.engine.arrays import Floats
 from stentor.engine.errors import ModelError
 from stentor.engine.features.cepstra import FEATURE_SETS, FeatureSetName
 from stentor.engine.hmm.gaussians import Mixtures
+from stentor.engine.whole_word.lexicon import FIRST_WORD_UNIT
 from stentor.engine.whole_word.sound_network import CONTEXT, SOUNDS, SoundNetwork
 from stentor.engine.whole_word.style_fusion import StyleFusion, summary_sizes
-from stentor.engine.whole_word.word_confidence import SPEECH_SIGNS, WORD_SIGNS, Verifier
-from stentor.engine.whole_word.word_model import FIRST_WORD_UNIT, StyleJudge, WordModel, word_key
-from stentor.models.training.options import Method, Name
+from stentor.engine.whole_word.verifier import SPEECH_FEATURES, WORD_FEATURES, Verifier
+from stentor.engine.whole_word.word_model import WordModel, WordStyleClassifier
+from stentor.models.training_options import Method, Name
 
 LARGEST_VALUE = 1e6
 
@@ -41,30 +42,33 @@ def pack(model: WordModel) -> tuple[str, dict[str, Floats]]:
         "verifier": model.verifier,
         "verifier.network": model.verifier.network,
     }
-    if model.judge:
-        parts |= {f"judge.{field.name}": getattr(model.judge, field.name) for field in fields(model.judge)}
+    if model.classifier:
+        parts |= {
+            f"judge.{name}": getattr(model.classifier, name) for name in ("channels", "typical", "matched", "unmatched")
+        }
     tensors = {f"{name}.{f.name}": getattr(part, f.name) for name, part in parts.items() for f in fields(part)}
     del tensors["verifier.network"]
-    return Description.model_validate(model).model_dump_json(), tensors | {"moves": model.moves}
+    return Description.model_validate(model).model_dump_json(), tensors | {"moves": model.log_transitions}
 
 
 def unpack(description: str, tensors: Mapping[str, np.ndarray]) -> WordModel:
     about = Description.model_validate_json(description)
     for names in (about.styles, about.commands):
-        if len(set(map(word_key, names))) < len(names):
+        if len({name.casefold() for name in names}) < len(names):
             raise ModelError("a style or command is listed twice")
     if len(about.lengths) != len(about.commands) or not set(about.stressed) <= set(about.styles):
         raise ModelError("its lengths do not match its commands, or its stressed styles its styles")
     layout, channels, states = FEATURE_SETS[about.features], len(about.styles), sum(about.lengths)
     reader = Reader(tensors, sum(layout), channels)
 
-    moves = reader.shaped("moves", (FIRST_WORD_UNIT + states, 2, channels, channels))
-    if not (moves <= 0).all() or not np.isfinite(np.diagonal(moves, axis1=2, axis2=3)).all():
+    transitions = reader.shaped("moves", (FIRST_WORD_UNIT + states, 2, channels, channels))
+    if not (transitions <= 0).all() or not np.isfinite(np.diagonal(transitions, axis1=2, axis2=3)).all():
         raise ModelError("`moves` does not hold log probabilities that let every channel go on")
-    judge = None
+    classifier = None
     if channels > 1 and about.method != "stress-directed":
         free, matched = summary_sizes(layout)
-        judge = StyleJudge(
+        classifier = WordStyleClassifier(
+            layout,
             reader.mixtures("judge.channels", states * channels),
             reader.mixtures("judge.typical", states),
             reader.fusion("judge.matched", 2, matched),
@@ -72,7 +76,14 @@ def unpack(description: str, tensors: Mapping[str, np.ndarray]) -> WordModel:
         )
     words, background = reader.mixtures("words", states * channels), reader.mixtures("background", 1 + channels)
     verifier = reader.verifier("verifier", states, len(about.commands))
-    return WordModel(**dict(about), words=words, background=background, moves=moves, judge=judge, verifier=verifier)
+    return WordModel(
+        **dict(about),
+        words=words,
+        background=background,
+        log_transitions=transitions,
+        classifier=classifier,
+        verifier=verifier,
+    )
 
 
 class Reader:
@@ -110,8 +121,8 @@ class Reader:
             SoundNetwork(*layers),
             self.bounded(f"{name}.states", (states, SOUNDS), 0),
             self.bounded(f"{name}.usual", (commands,), 0),
-            self.bounded(f"{name}.word_weights", (WORD_SIGNS,)),
-            self.bounded(f"{name}.speech_weights", (SPEECH_SIGNS,)),
+            self.bounded(f"{name}.word_weights", (WORD_FEATURES,)),
+            self.bounded(f"{name}.speech_weights", (SPEECH_FEATURES,)),
         )
 
     def fusion(self, name: str, sources: int, statistics: int) -> StyleFusion:

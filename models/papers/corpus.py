@@ -6,7 +6,8 @@ from typing import Any, Self
 
 from stentor.engine.audio.files import Audio
 from stentor.engine.errors import ManifestError
-from stentor.engine.whole_word.word_model import WordModel, word_key
+from stentor.engine.text.normalization import word_key
+from stentor.engine.whole_word.word_model import WordModel
 from stentor.models.data.cutting import cut_words
 from stentor.models.data.manifest import Row, select
 from stentor.models.data.tokens import read_samples

@@ -4,7 +4,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from stentor.engine.whole_word.word_model import word_key
+from stentor.engine.text.normalization import word_key
 from stentor.models.data.manifest import Row
 from stentor.models.papers import n_channel, other_channels, stress_directed, third_order
 from stentor.models.papers.corpus import Corpus, Task, speakers_of

@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from stentor.engine.arrays import Doubles
-from stentor.engine.whole_word.word_model import WordModel, word_key
+from stentor.engine.text.normalization import word_key
+from stentor.engine.whole_word.word_model import WordModel
 from stentor.models.data.manifest import Row
 from stentor.models.data.tokens import read_samples
 from stentor.models.papers.corpus import RATE, Task, speakers_of

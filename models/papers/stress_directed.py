@@ -6,7 +6,8 @@ from typing import get_args
 import numpy as np
 
 from stentor.engine.recognizer import Recognizer
-from stentor.engine.whole_word.word_model import WordModel, word_key
+from stentor.engine.text.normalization import word_key
+from stentor.engine.whole_word.word_model import WordModel
 from stentor.models.data.tokens import read_samples
 from stentor.models.evaluation import likeliest_style
 from stentor.models.papers.corpus import RATE, Task
@@ -14,7 +15,7 @@ from stentor.models.papers.n_channel import Separations
 from stentor.models.papers.tables import ALL, Claim, Line, Table, Trials, estimate
 from stentor.models.training.closed_set import ClosedSet
 from stentor.models.training.directed import Partitioned, spoken_frames
-from stentor.models.training.options import Design
+from stentor.models.training_options import Design
 
 PAPER_SHARE = 34.4  # of the neutral-trained model's errors: from 70.50% right to 80.64%
 CLOSED, OPEN = "words, closed set", "words, rejection off"
@@ -27,7 +28,7 @@ def classify(task: Task) -> dict[str, np.ndarray]:
     chosen = {}
     for design in get_args(Design):
         classifier = training.classifier(design)
-        chosen[design] = np.array([classifier.judge(utterance).argmax() for utterance in pieces])
+        chosen[design] = np.array([classifier.classify(utterance).argmax() for utterance in pieces])
     return chosen
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from stentor.engine.arrays import Doubles
-from stentor.engine.whole_word.word_model import word_key
+from stentor.engine.text.normalization import word_key
 from stentor.models.data.manifest import Row
 
 RESAMPLES = 2000

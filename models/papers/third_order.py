@@ -7,7 +7,7 @@ import numpy as np
 from stentor.engine.errors import AudioError, ManifestError
 from stentor.engine.features.spectrum import BANDS, MelSpectrum
 from stentor.engine.speakers.speaker_hmm import HmmSpeakers, speech_features
-from stentor.engine.whole_word.word_model import word_key
+from stentor.engine.text.normalization import word_key
 from stentor.models.data.manifest import Row
 from stentor.models.data.tokens import read_samples
 from stentor.models.papers.corpus import speakers_of
@@ -94,9 +94,9 @@ def _identify(rows: Sequence[Row], calm: str) -> dict[int, np.ndarray]:
                     voiceprints.append(model.voiceprint([spectra[i] for i in enrolled if rows[i].speaker == name]))
                 except AudioError as error:
                     raise ManifestError(f"the speaker {name!r} cannot be enrolled: {error}") from None
-            panel = model.panel(voiceprints)
+            scorer = model.scorer(voiceprints)
             for index in np.flatnonzero(halves != half).tolist():
-                best = speakers[panel.scores(features[index]).argmax()]
+                best = speakers[scorer.scores(features[index]).argmax()]
                 outcomes[index] = len(features[index]) > 0 and best == rows[index].speaker
     return right
 

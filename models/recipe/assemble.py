@@ -11,7 +11,8 @@ import numpy as np
 from safetensors.numpy import load_file
 
 from stentor.engine.neural.confidence import FEATURES
-from stentor.engine.neural.phone_model import PhoneModel, Tuning
+from stentor.engine.neural.phone_model import PhoneModel
+from stentor.engine.neural.tuning import Tuning
 from stentor.models import save
 from stentor.models.io import phone_file
 

@@ -8,9 +8,9 @@ from typing import Self
 import numpy as np
 
 from stentor.engine.arrays import Doubles, Floats
+from stentor.engine.decoder.topology import LEAVE
 from stentor.engine.hmm.gaussians import Mixtures, Statistics, moments, pooled
 from stentor.engine.hmm.trellis import Trellis
-from stentor.engine.model import LEAVE
 from stentor.models.data.tokens import Token
 
 PRIOR_MOVES = 4.0  # each state's transitions also count this many drawn from the word's average
@@ -19,7 +19,7 @@ PRIOR_MOVES = 4.0  # each state's transitions also count this many drawn from th
 @dataclass(frozen=True, eq=False)
 class Chain:
     mixtures: Mixtures  # row state * channels + channel
-    moves: Doubles  # [states, STAY or LEAVE, channel now, channel next]: probabilities
+    transitions: Doubles  # [states, STAY or LEAVE, channel now, channel next]: probabilities
 
     @classmethod
     def plain(cls, mixtures: Mixtures, frames_per_state: float) -> Self:
@@ -30,20 +30,20 @@ class Chain:
     @classmethod
     def side_by_side(cls, chains: Sequence["Chain"], crossing: float) -> Self:
         """One-channel chains as the channels of one, which changes channel with probability `crossing` a frame."""
-        channels, states = len(chains), len(chains[0].moves)
+        channels, states = len(chains), len(chains[0].transitions)
         by_state = np.arange(channels * states).reshape(channels, states).T.ravel()
         change = (1 - crossing) * np.eye(channels) + crossing / channels
-        moves = np.concatenate([chain.moves for chain in chains], axis=2) * change
-        return cls(Mixtures.concatenate([chain.mixtures for chain in chains])[by_state], moves)
+        transitions = np.concatenate([chain.transitions for chain in chains], axis=2) * change
+        return cls(Mixtures.concatenate([chain.mixtures for chain in chains])[by_state], transitions)
 
     @cached_property
-    def log_moves(self) -> Doubles:
-        return np.log(self.moves, where=self.moves > 0, out=np.full(self.moves.shape, -np.inf))
+    def log_transitions(self) -> Doubles:
+        return np.log(self.transitions, where=self.transitions > 0, out=np.full(self.transitions.shape, -np.inf))
 
     @cached_property
     def arcs(self) -> np.typing.NDArray[np.bool_]:
-        """Which moves stay inside the word."""
-        inside = self.moves > 0
+        """Which transitions stay inside the word."""
+        inside = self.transitions > 0
         inside[-1, LEAVE] = False
         return inside
 
@@ -53,7 +53,7 @@ class Chain:
         exits = self._exits()
         start, end = np.full((2, len(self.mixtures)), -np.inf)
         start[: len(exits)], end[-len(exits) :] = 0, exits
-        return Trellis(*self._arc_ends(), self.log_moves[self.arcs], start, end)
+        return Trellis(*self._arc_ends(), self.log_transitions[self.arcs], start, end)
 
     def amid_silence(self) -> Trellis:
         """The word between two optional silences, which are the last two states and emit the scores' last column."""
@@ -66,19 +66,19 @@ class Chain:
         return Trellis(
             np.concatenate((sources, np.full_like(first, before), last, [before, after])),
             np.concatenate((targets, first, np.full_like(last, after), [before, after])),
-            np.concatenate((self.log_moves[self.arcs], np.zeros_like(exits), exits, [0, 0])),
+            np.concatenate((self.log_transitions[self.arcs], np.zeros_like(exits), exits, [0, 0])),
             start,
             end,
             np.minimum(np.arange(size + 2), size),
         )
 
     def _arc_ends(self) -> tuple[np.ndarray, np.ndarray]:
-        channels = self.moves.shape[2]
+        channels = self.transitions.shape[2]
         state, move, now, after = np.nonzero(self.arcs)
         return state * channels + now, (state + (move == LEAVE)) * channels + after
 
     def _exits(self) -> Doubles:
-        return np.asarray(np.log(self.moves[-1, LEAVE].sum(axis=1)))
+        return np.asarray(np.log(self.transitions[-1, LEAVE].sum(axis=1)))
 
 
 class Counts:
@@ -86,7 +86,7 @@ class Counts:
 
     def __init__(self, chain: Chain, tokens: Sequence[Token], emissions: bool = True) -> None:
         self.chain, self.statistics = chain, Statistics(chain.mixtures)
-        self.moves, self.likelihoods = np.zeros(chain.moves.shape), np.empty(len(tokens))
+        self.transitions, self.likelihoods = np.zeros(chain.transitions.shape), np.empty(len(tokens))
         arcs, ends = np.zeros(chain.arcs.sum()), np.zeros(len(chain.mixtures))
         for index, token in enumerate(tokens):
             components = chain.mixtures.score_components(moments(token.features))
@@ -97,12 +97,14 @@ class Counts:
             if emissions:
                 weighted: Floats = posteriors.emissions * token.weights[:, None]
                 self.statistics.add(token.features, weighted, components)
-        self.moves[chain.arcs] = arcs
-        exits = chain.moves[-1, LEAVE]
-        self.moves[-1, LEAVE] = ends[-len(exits) :, None] * exits / exits.sum(axis=1, keepdims=True)
+        self.transitions[chain.arcs] = arcs
+        exits = chain.transitions[-1, LEAVE]
+        self.transitions[-1, LEAVE] = ends[-len(exits) :, None] * exits / exits.sum(axis=1, keepdims=True)
 
-    def updated_moves(self, prior: float = PRIOR_MOVES) -> Doubles:
+    def updated_transitions(self, prior: float = PRIOR_MOVES) -> Doubles:
         """The maximisation step for the transitions. A move that was allowed stays so."""
-        average = self.moves.sum(axis=0) + self.chain.moves.mean(axis=0)
-        counts = self.moves + prior * average / average.sum(axis=(0, 2), keepdims=True) + 1e-9 * self.chain.moves
+        average = self.transitions.sum(axis=0) + self.chain.transitions.mean(axis=0)
+        counts = (
+            self.transitions + prior * average / average.sum(axis=(0, 2), keepdims=True) + 1e-9 * self.chain.transitions
+        )
         return np.asarray(counts / counts.sum(axis=(1, 3), keepdims=True))

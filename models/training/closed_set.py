@@ -5,10 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from stentor.engine.arrays import Floats, Ints
+from stentor.engine.decoder.topology import SILENCE
 from stentor.engine.features.cepstra import FEATURE_SETS
 from stentor.engine.hmm.trellis import Trellis
-from stentor.engine.model import SILENCE
-from stentor.engine.whole_word.word_model import FIRST_WORD_UNIT, WordModel, word_key
+from stentor.engine.text.normalization import word_key
+from stentor.engine.whole_word.lexicon import FIRST_WORD_UNIT
+from stentor.engine.whole_word.word_model import WordModel
 from stentor.models.data.tokens import analyse
 from stentor.models.training.chains import Chain
 
@@ -22,12 +24,12 @@ class WordPath(NamedTuple):
 class ClosedSet:
     def __init__(self, model: WordModel) -> None:
         self.model, self._trellises = model, dict[tuple[str, int | None], Trellis]()
-        self._units = {word_key(command): model.spellings(command)[0] for command in model.commands}
+        self._units = {word_key(command): model.lexicon.pronunciations(command)[0] for command in model.commands}
 
     def scores(self, samples: Floats) -> Floats:
         """[frames, units, channels], for samples at the model's rate."""
         model = self.model
-        return model.scores(analyse(samples, model.rate, FEATURE_SETS[model.features])[0]).units
+        return model.acoustics.scores(analyse(samples, model.rate, FEATURE_SETS[model.features])[0]).units
 
     def path(self, scores: Floats, word: str, channel: int | None = None) -> WordPath:
         """The best path through one word, between optional silences: in any channels, or in `channel` alone."""
@@ -37,8 +39,8 @@ class ClosedSet:
         width = own.shape[2]
         if (key, channel) not in self._trellises:
             rows = (np.array(units)[:, None] - FIRST_WORD_UNIT) * scores.shape[2] + np.arange(scores.shape[2])[kept]
-            moves = np.exp(self.model.moves[list(units)][..., kept, kept], dtype=np.float64)
-            self._trellises[key, channel] = Chain(self.model.words[rows.ravel()], moves).amid_silence()
+            transitions = np.exp(self.model.log_transitions[list(units)][..., kept, kept], dtype=np.float64)
+            self._trellises[key, channel] = Chain(self.model.words[rows.ravel()], transitions).amid_silence()
         columns = np.hstack((own.reshape(len(own), len(units) * width), scores[:, SILENCE, :1]))
         score, path = self._trellises[key, channel].viterbi(columns)
         inside = path[(path >= 0) & (path < len(units) * width)]

@@ -9,7 +9,8 @@ from stentor.engine.arrays import Doubles, Floats, Ints
 from stentor.engine.directed import master_features as master
 from stentor.engine.directed.detectors import Detectors
 from stentor.engine.directed.partition import GROUPS, STATISTICS, Pieces
-from stentor.models.training.options import Design
+from stentor.engine.kernels.logistic import sigmoid
+from stentor.models.training_options import Design
 
 TARGETED_INPUTS = 16
 UNITS = 8
@@ -94,7 +95,7 @@ def _descend(detectors: Detectors, inputs: Floats, labels: np.ndarray, drawn: np
         batch = inputs[rows].swapaxes(1, 2)  # [groups, styles, batch, inputs]
         units = np.tanh(batch @ hidden + hidden_bias[:, :, None])
         odds = (units @ output[..., None])[..., 0] + output_bias[..., None] + prior
-        errors = (0.5 + 0.5 * np.tanh(odds / 2) - (labels[rows][:, None] == np.arange(channels)[:, None])) / BATCH
+        errors = (sigmoid(odds) - (labels[rows][:, None] == np.arange(channels)[:, None])) / BATCH
         back = errors[..., None] * output[:, :, None] * (1 - units**2)
         gradients = (
             batch.swapaxes(2, 3) @ back + WEIGHT_DECAY * hidden,

@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 
 from stentor.engine.arrays import Floats, Ints
+from stentor.engine.decoder.topology import STAY
 from stentor.engine.directed.detectors import StressClassifier
 from stentor.engine.directed.master_features import MasterFrontEnd
 from stentor.engine.directed.partition import COLUMNS, COMPONENTS, GROUPS, SILENT, STATES, Partitioner, Pieces
@@ -15,10 +16,9 @@ from stentor.engine.errors import GrammarError
 from stentor.engine.features.cepstra import LOOKAHEAD
 from stentor.engine.features.spectrum import BANDS, FRAME_STEP, MelSpectrum
 from stentor.engine.hmm.gaussians import Mixtures
-from stentor.engine.model import STAY
 from stentor.engine.neural.phone_model import PhoneModel
+from stentor.engine.text.normalization import word_key
 from stentor.engine.whole_word.style_fusion import Evidence
-from stentor.engine.whole_word.word_model import word_key
 from stentor.models.data.alignment import aligned_phones, free_phones, sound_scores
 from stentor.models.data.manifest import Row
 from stentor.models.data.tokens import Token, read_samples, speech_span
@@ -27,8 +27,8 @@ from stentor.models.progress import Progress, tracked
 from stentor.models.training.calibration import fit_fusion
 from stentor.models.training.chains import Chain, Counts
 from stentor.models.training.detectors import train_detectors
-from stentor.models.training.options import Design
 from stentor.models.training.phases import VARIANCE_FLOOR, Smoothing
+from stentor.models.training_options import Design
 
 LABELLED_RECORDINGS, LABELLED_PIECES = 300, 400  # plenty for eight small HMMs; the pieces are for each group
 ROUNDS = 3
@@ -107,7 +107,7 @@ def train_partitioner(rows: Sequence[Row], rate: int, progress: Progress | None 
     chains = [_group_hmm(pieces[:LABELLED_PIECES] or clips[:1], smoothing) for pieces in examples]
     return Partitioner(
         Mixtures.concatenate([chain.mixtures for chain in chains]),
-        np.concatenate([chain.moves[:, STAY, 0, 0] for chain in chains]).clip(0.01, 0.99).astype(np.float32),
+        np.concatenate([chain.transitions[:, STAY, 0, 0] for chain in chains]).clip(0.01, 0.99).astype(np.float32),
         follows / follows.sum(axis=1, keepdims=True),
     )
 
@@ -139,5 +139,5 @@ def _group_hmm(pieces: Sequence[Floats], smoothing: Smoothing) -> Chain:
     tokens = [Token(piece, np.ones(len(piece), np.float32), 0, len(piece), 0, 0) for piece in pieces]
     for _ in range(ROUNDS):
         counts = Counts(chain, tokens)
-        chain = Chain(smoothing.update(counts.statistics), counts.updated_moves())
+        chain = Chain(smoothing.update(counts.statistics), counts.updated_transitions())
     return chain

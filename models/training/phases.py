@@ -90,7 +90,7 @@ def train_pooled(
     chain, kept = Chain.plain(start, len(frames) / len(tokens) / len(groups)), list(tokens)
     for round_ in range(POOLED_ROUNDS):
         counts = Counts(chain, kept)
-        chain = Chain(smoothing.update(counts.statistics), counts.updated_moves())
+        chain = Chain(smoothing.update(counts.statistics), counts.updated_transitions())
         if round_ == 1:
             gains = [
                 (likelihood - filler.score(token.features).sum()) / len(token.features)
@@ -122,13 +122,13 @@ def phase_one(
         chain, own = pooled, [token for token in tokens if token.channel == channel]
         for _ in range(STYLE_ROUNDS - 1):
             counts = Counts(chain, own)
-            chain = Chain(smoothing.adapt(counts.statistics, pooled.mixtures), counts.updated_moves())
+            chain = Chain(smoothing.adapt(counts.statistics, pooled.mixtures), counts.updated_transitions())
         parts = [Counts(chain, [token for token in own if token.fold == fold]) for fold in range(folds)]
         counts = Counts(chain, [])
-        counts.moves = np.sum([part.moves for part in parts], axis=0)
+        counts.transitions = np.sum([part.transitions for part in parts], axis=0)
         whole, without = adapted([part.statistics for part in parts], pooled.mixtures, smoothing)
-        chains.append(Chain(whole, counts.updated_moves()))
-        held_out.append([Chain(mixtures, chain.moves) for mixtures in without])
+        chains.append(Chain(whole, counts.updated_transitions()))
+        held_out.append([Chain(mixtures, chain.transitions) for mixtures in without])
     return chains, [Chain.side_by_side(fold, 0).mixtures for fold in zip(*held_out, strict=True)]
 
 
@@ -148,14 +148,14 @@ def phase_two(chains: Sequence[Chain], tokens: Sequence[Token]) -> Chain:
     """The styles' models as the channels of one, with only its transitions trained, on every style's tokens."""
     chain = Chain.side_by_side(chains, FIRST_CROSSING)
     for _ in range(TRANSITION_ROUNDS):
-        chain = Chain(chain.mixtures, Counts(chain, tokens, emissions=False).updated_moves())
+        chain = Chain(chain.mixtures, Counts(chain, tokens, emissions=False).updated_transitions())
     return chain
 
 
 def phase_three(chain: Chain, pooled: Chain, tokens: Sequence[Token], smoothing: Smoothing) -> Chain:
     """Means, variances and transitions refined together."""
-    prior = Chain.side_by_side([pooled] * chain.moves.shape[2], 0).mixtures
+    prior = Chain.side_by_side([pooled] * chain.transitions.shape[2], 0).mixtures
     for _ in range(REFINING_ROUNDS):
         counts = Counts(chain, tokens)
-        chain = Chain(smoothing.adapt(counts.statistics, prior), counts.updated_moves())
+        chain = Chain(smoothing.adapt(counts.statistics, prior), counts.updated_transitions())
     return chain

@@ -8,7 +8,7 @@ import numpy as np
 from stentor.engine.arrays import Floats, Ints
 from stentor.engine.features.cepstra import FEATURE_SETS, FeatureSetName
 from stentor.engine.whole_word.sound_network import CONTEXT, SoundNetwork
-from stentor.engine.whole_word.word_confidence import Verifier, state_sounds
+from stentor.engine.whole_word.verifier import Verifier, state_sounds
 from stentor.models.data.tokens import Token
 
 CONSTANTS = Path(__file__).parents[1] / "bundled" / "verifier.npz"  # written by models/recipe/rejection.py

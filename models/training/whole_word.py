@@ -9,13 +9,15 @@ import numpy as np
 from pydantic import ValidationError
 
 from stentor.engine.arrays import Ints
+from stentor.engine.decoder.topology import FILLER
 from stentor.engine.errors import ManifestError, OptionsError
 from stentor.engine.features.cepstra import FEATURE_SETS, FeatureSet
 from stentor.engine.hmm.gaussians import Mixtures
-from stentor.engine.model import FILLER
 from stentor.engine.options import describe
+from stentor.engine.text.normalization import word_key
+from stentor.engine.whole_word.lexicon import FIRST_WORD_UNIT
 from stentor.engine.whole_word.style_fusion import free_evidence, word_evidence
-from stentor.engine.whole_word.word_model import FIRST_WORD_UNIT, StyleJudge, WordModel, word_key
+from stentor.engine.whole_word.word_model import WordModel, WordStyleClassifier
 from stentor.models.data.manifest import Manifest, Row, by_channel, select
 from stentor.models.data.perturbation import perturbed
 from stentor.models.data.tokens import Token, make_token, read_samples, row_error
@@ -26,8 +28,8 @@ from stentor.models.training.background import style_fillers, train_filler, trai
 from stentor.models.training.calibration import fit_fusion
 from stentor.models.training.chains import Chain
 from stentor.models.training.directed import Partitioned
-from stentor.models.training.options import TrainingOptions
 from stentor.models.training.verification import train_verifier
+from stentor.models.training_options import TrainingOptions
 
 SHORTEST_RECORDING = 0.05  # seconds
 FOLDS = 5
@@ -41,7 +43,7 @@ FILLER_COST = 2.0  # nats a frame; without it the filler leads through a phrase'
 @dataclass(frozen=True, eq=False)
 class _Word:
     chain: Chain  # what decodes
-    channels: Mixtures  # what judges styles
+    channels: Mixtures  # for the style classifier
     held_out: list[Mixtures]  # the same, without each fold
     typical: Mixtures
     tokens: list[Token]
@@ -78,12 +80,12 @@ def train(manifest: Manifest, progress: Progress | None = None, **fields: Any) -
         _train_word([token.trimmed() for token in tokens], paths, len(styles), components, filler, smoothing, options)
         for tokens, paths in tracked(located, "Training the words", progress)
     ]
-    judge, fillers = None, filler
+    classifier, fillers = None, filler
     if len(styles) > 1:
         everything = [token for word in words for token in word.tokens]
         fillers, held_out = style_fillers(filler, everything, len(styles), FOLDS, smoothing)
         if options.method != "stress-directed":
-            judge = _train_judge(words, held_out, layout, progress)
+            classifier = _train_style_classifier(words, held_out, layout, progress)
     model = WordModel(
         rate=options.rate,
         features=options.features,
@@ -92,11 +94,13 @@ def train(manifest: Manifest, progress: Progress | None = None, **fields: Any) -
         stressed=stressed,
         chosen_styles=options.styles,
         commands=commands,
-        lengths=tuple(len(word.chain.moves) for word in words),
+        lengths=tuple(len(word.chain.transitions) for word in words),
         words=Mixtures.concatenate([word.chain.mixtures for word in words]),
         background=Mixtures.concatenate([silence, fillers]),
-        moves=np.concatenate([_background_moves(len(styles)), *(word.chain.log_moves for word in words)], dtype="f4"),
-        judge=judge,
+        log_transitions=np.concatenate(
+            [_background_transitions(len(styles)), *(word.chain.log_transitions for word in words)], dtype="f4"
+        ),
+        classifier=classifier,
         verifier=train_verifier(located, options.rate, options.features),
         channel=word_key(options.channel),
     )
@@ -187,7 +191,7 @@ def _train_word(
     options: TrainingOptions,
 ) -> _Word:
     pooled, kept = phases.train_pooled(tokens, paths, components, filler, smoothing)
-    typical = phases.typical_states(tokens, paths, len(pooled.moves), smoothing)
+    typical = phases.typical_states(tokens, paths, len(pooled.transitions), smoothing)
     if channels == 1:
         return _Word(pooled, pooled.mixtures, [], typical, tokens, paths)
     chains, held_out = phases.phase_one(pooled, kept, channels, FOLDS, smoothing)
@@ -198,9 +202,9 @@ def _train_word(
     return _Word(chain, chain.mixtures if options.phase == "3" else judging, held_out, typical, tokens, paths)
 
 
-def _train_judge(
+def _train_style_classifier(
     words: Sequence[_Word], fillers: Sequence[Mixtures], layout: FeatureSet, progress: Progress | None
-) -> StyleJudge:
+) -> WordStyleClassifier:
     free, matched = [], []
     for word in tracked(words, "Weighing the styles", progress):
         for token, path in zip(word.tokens, word.paths, strict=True):
@@ -209,16 +213,17 @@ def _train_judge(
                 word_evidence(free[-1], token.features, layout, path, word.held_out[token.fold], word.typical)
             )
     styles, folds = np.array([(token.channel, token.fold) for word in words for token in word.tokens], np.int32).T
-    return StyleJudge(
+    return WordStyleClassifier(
+        layout,
         Mixtures.concatenate([word.channels for word in words]),
         Mixtures.concatenate([word.typical for word in words]),
         *(fit_fusion(evidence, styles, folds) for evidence in tracked([matched, free], "Calibrating", progress)),
     )
 
 
-def _background_moves(channels: int) -> np.typing.NDArray[np.float64]:
+def _background_transitions(channels: int) -> np.typing.NDArray[np.float64]:
     """Silence has no style, so what follows it may start in any channel."""
-    moves = np.zeros((FIRST_WORD_UNIT, 2, channels, channels))
-    moves[FILLER] = np.log((1 - FILLER_CROSSING) * np.eye(channels) + FILLER_CROSSING / channels)
-    moves[FILLER] -= FILLER_COST
-    return moves
+    transitions = np.zeros((FIRST_WORD_UNIT, 2, channels, channels))
+    transitions[FILLER] = np.log((1 - FILLER_CROSSING) * np.eye(channels) + FILLER_CROSSING / channels)
+    transitions[FILLER] -= FILLER_COST
+    return transitions

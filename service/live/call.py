@@ -43,10 +43,10 @@ class Call:
     async def feed(self, audio: bytes) -> None:
         if self._next_roster or self._revision != self._worker.roster_revision:
             await self._follow_roster()
-        self._stream.least_seconds = self._worker.pacer.step_seconds()
+        self._stream.least_seconds = self._worker.scheduler.step_seconds()
         for first in range(0, len(audio), self._second):
             if first:
-                await self._worker.pacer.take_turn()
+                await self._worker.scheduler.take_turn()
             await self._step(self._stream.feed, audio[first : first + self._second])
         metrics.STREAM_AUDIO.inc(len(audio) / self._second)
 
@@ -78,7 +78,7 @@ class Call:
 
     def _fetch_roster(self) -> Roster | None:
         try:
-            return self._worker.hub.candidates(self.recognizer.model, self._options, forgiving=True)
+            return self._worker.recognizers.candidates(self.recognizer.model, self._options, forgiving=True)
         except StorageError:  # naming nobody is safer than naming one who may have been deleted
             self._revision = -1  # and the next chunk tries again
             return None

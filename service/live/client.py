@@ -66,12 +66,12 @@ class Client:
     @contextmanager
     def seat(self) -> Iterator[Seat]:
         self.show_key(None)
-        self.worker.pacer.admit()
+        self.worker.scheduler.admit()
         seat, began = Seat(self.worker), time.monotonic()
         try:
             yield seat
         finally:
-            self.worker.pacer.release()
+            self.worker.scheduler.release()
             times = {"seconds": round(time.monotonic() - began, 2), "audio_seconds": round(seat.duration, 2)}
             log.info("stream", extra=times)
 

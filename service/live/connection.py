@@ -43,7 +43,7 @@ class Connection(asyncio.Protocol):
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast(asyncio.Transport, transport)
-        self._socket = Socket(self._transport, self._worker.pacer, self._worker.settings)
+        self._socket = Socket(self._transport, self._worker.scheduler, self._worker.settings)
         self._connections.add(self)
         metrics.SOCKETS.inc()
 

@@ -19,7 +19,7 @@ from websockets.typing import Subprotocol
 
 from stentor.engine.errors import LimitError, StentorError
 from stentor.service.errors import IdleError, MessageError
-from stentor.service.live.pacer import Pacer
+from stentor.service.live.scheduler import Scheduler
 from stentor.service.settings import Settings
 
 SLICE_BYTES = 32 << 10
@@ -38,8 +38,8 @@ def _subprotocol(_: ServerProtocol, offered: Sequence[Subprotocol]) -> Subprotoc
 
 
 class Socket:
-    def __init__(self, transport: asyncio.Transport, pacer: Pacer, settings: Settings) -> None:
-        self._transport, self._pacer, self._max_bytes = transport, pacer, settings.max_message_bytes
+    def __init__(self, transport: asyncio.Transport, scheduler: Scheduler, settings: Settings) -> None:
+        self._transport, self._scheduler, self._max_bytes = transport, scheduler, settings.max_message_bytes
         self._loop = asyncio.get_running_loop()
         self._protocol = ServerProtocol(max_size=self._max_bytes, select_subprotocol=_subprotocol)
         self._unread, self._fragments, self._kind = bytearray(), bytearray(), Opcode.BINARY
@@ -145,12 +145,12 @@ class Socket:
 
     def _wake(self) -> None:
         if self._waiter is not None:
-            self._pacer.wake_in_next_round(self._waiter)
+            self._scheduler.wake_in_next_round(self._waiter)
             self._waiter = None
 
     async def _next_slice(self) -> None:
         if self._unread and self._writable and not self._lost:
-            await self._pacer.take_turn()
+            await self._scheduler.take_turn()
         elif not self._lost:
             self._waiter = self._loop.create_future()
             await self._waiter

@@ -115,13 +115,13 @@ class Session:
         phrases = [words for phrase in config.phrase_list or () if (words := phrase.replace(UNKNOWN, " ").strip())]
         if not phrases:
             return options
-        grammar = grammar_of(phrases, self._client.worker.hub.models.get(options.model))
+        grammar = grammar_of(phrases, self._client.worker.recognizers.models.get(options.model))
         return Options.parse(options.model_dump(exclude_unset=True) | {"phrases": None, "grammar": grammar})
 
 
 def grammar_of(phrases: Sequence[str], model: Model) -> str:
     """Vosk favours the listed phrases but hears their words in any order, so people list a vocabulary as one phrase."""
-    tokens = [model.tokens(phrase) for phrase in phrases]
+    tokens = [model.lexicon.tokens(phrase) for phrase in phrases]
     whole = "|".join(_quoted(" ".join(phrase)) for phrase in tokens)
     words = "|".join(map(_quoted, dict.fromkeys(token for phrase in tokens for token in phrase)))
     return f"public <phrase_list> = /{WHOLE_PHRASE_ODDS}/ ({whole}) | /1/ ({words})+;"

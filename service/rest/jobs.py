@@ -18,7 +18,7 @@ router = APIRouter(tags=["jobs"], dependencies=[KEYED], responses=PROBLEMS)
 def submit_job(form: Annotated[FilesForm, File()], response: Response, worker: ThisWorker) -> Job:
     """Queues the files. The job survives a restart, and each file's audio is deleted once it is recognized."""
     options = form.parsed_options()
-    worker.hub.recognizer(options)  # a mistake in them is refused now, not hours later
+    worker.recognizers.recognizer(options)  # a mistake in them is refused now, not hours later
     job = worker.jobs.submit(options, form.uploads())
     worker.runner.wake()
     response.headers["Location"] = f"/v1/jobs/{job['id']}"

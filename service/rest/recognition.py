@@ -70,11 +70,11 @@ async def answer(
     def progress(_: float) -> None:
         if leaving.done():
             raise ClientDisconnect
-        worker.pacer.give_way()
+        worker.scheduler.give_way()
 
     try:
         return await anyio.to_thread.run_sync(
-            lambda: work(worker.hub.recognizer(options), progress), limiter=worker.file_threads
+            lambda: work(worker.recognizers.recognizer(options), progress), limiter=worker.file_threads
         )
     finally:
         leaving.cancel()

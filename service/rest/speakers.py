@@ -31,12 +31,12 @@ class EnrolmentForm(StrictForm):
 
 @router.get("/v1/speakers")
 def list_speakers(worker: ThisWorker) -> Speakers:
-    return {"speakers": worker.hub.speakers.list()}
+    return {"speakers": worker.recognizers.speakers.list()}
 
 
 @router.get("/v1/speakers/{name}")
 def get_speaker(name: Name, worker: ThisWorker) -> SpeakerInfo:
-    return worker.hub.speakers.get(name)
+    return worker.recognizers.speakers.get(name)
 
 
 @router.post("/v1/speakers/{name}")
@@ -45,24 +45,24 @@ async def enrol(name: Name, form: Annotated[EnrolmentForm, File()], worker: This
 
     def recordings() -> Iterator[BinaryIO]:
         for upload in form.files:
-            worker.pacer.give_way()
+            worker.scheduler.give_way()
             yield upload.file
 
     return await anyio.to_thread.run_sync(
-        worker.hub.enrol, name, recordings(), form.model or None, limiter=worker.file_threads
+        worker.recognizers.enrol, name, recordings(), form.model or None, limiter=worker.file_threads
     )
 
 
 @router.delete("/v1/speakers/{name}", status_code=204)
 def delete_speaker(name: Name, worker: ThisWorker) -> None:
     """Removes the name, its features and every voiceprint."""
-    worker.hub.speakers.delete(name)
+    worker.recognizers.speakers.delete(name)
 
 
 @router.get("/v1/speakers/{name}/export", response_class=Response, responses={200: _BYTES})
 def export_speaker(name: Name, worker: ThisWorker) -> Response:
     """The enrolment's features, as safetensors. They are as sensitive as the audio was."""
-    return Response(worker.hub.speakers.export(name), media_type="application/octet-stream")
+    return Response(worker.recognizers.speakers.export(name), media_type="application/octet-stream")
 
 
 @router.put("/v1/speakers/{name}/export", openapi_extra={"requestBody": {"required": True, **_BYTES}})
@@ -73,4 +73,4 @@ async def import_speaker(name: Name, request: Request, worker: ThisWorker) -> Sp
         export += piece
         if len(export) > MAX_EXPORT_BYTES:
             raise LimitError(f"an export is no larger than {MAX_EXPORT_BYTES} bytes")
-    return await anyio.to_thread.run_sync(worker.hub.restore, name, bytes(export), limiter=worker.file_threads)
+    return await anyio.to_thread.run_sync(worker.recognizers.restore, name, bytes(export), limiter=worker.file_threads)

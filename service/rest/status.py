@@ -40,7 +40,7 @@ async def health() -> Health:
 @router.get("/readyz")
 def readiness(worker: ThisWorker) -> Health:
     """As /healthz, and the database answers too."""
-    worker.hub.speakers.revision()
+    worker.recognizers.speakers.revision()
     return {"status": "ok"}
 
 
@@ -51,17 +51,17 @@ def prometheus_metrics() -> PlainTextResponse:
 
 @router.get("/v1/models", dependencies=[KEYED])
 def list_models(worker: ThisWorker) -> Models:
-    return {"default": worker.hub.models.default, "models": worker.hub.models.names()}
+    return {"default": worker.recognizers.models.default, "models": worker.recognizers.models.names()}
 
 
 @router.get("/v1/models/{name}", dependencies=[KEYED])
 def get_model(name: str, worker: ThisWorker) -> ModelInfo:
     """Its styles are not listed on a server that has stress turned off."""
-    model, stress = worker.hub.models.get(name), worker.settings.stress
+    model, stress = worker.recognizers.models.get(name), worker.settings.stress
     return {
         "name": name,
         "sample_rate": model.rate,
-        "frame_step": model.frame_step,
+        "frame_step": model.acoustics.frame_step,
         "styles": list(model.styles) if stress else [],
         "stressed": list(model.stressed) if stress else [],
         "commands": list(model.commands),

@@ -10,12 +10,12 @@ pytest.importorskip("hmmlearn")
 pytest.importorskip("pocketsphinx")
 
 from stentor.clients.bench import interfaces, live, paper
-from stentor.clients.bench.tape import Tape, matched
+from stentor.clients.bench.audio import BenchmarkAudio, matched
 
 
 @pytest.fixture(scope="module")
-def tape():
-    return Tape(SAMPLES / "commands.jsonl")
+def bench_audio():
+    return BenchmarkAudio(SAMPLES / "commands.jsonl")
 
 
 def test_both_decoders_hear_the_synthetic_words(stentor, monkeypatch):
@@ -25,25 +25,25 @@ def test_both_decoders_hear_the_synthetic_words(stentor, monkeypatch):
     assert all(row["percent_right"] >= 90 and row["times_peer"] > 0 for row in report["rows"])
 
 
-def test_the_tape_knows_what_is_said_when(tape):
-    first, second = tape.commands(0, tape.period)[:2]
-    assert len(tape.commands(tape.start_of(3), 2 * tape.period)) == 2 * len(tape.clips)
-    assert tape.commands(10 * tape.period + second.start, 2)[0].text == second.text
-    assert len(set(tape.many_phrases(5000))) == 5000
+def test_the_tape_knows_what_is_said_when(bench_audio):
+    first, second = bench_audio.commands(0, bench_audio.period)[:2]
+    assert len(bench_audio.commands(bench_audio.start_of(3), 2 * bench_audio.period)) == 2 * len(bench_audio.clips)
+    assert bench_audio.commands(10 * bench_audio.period + second.start, 2)[0].text == second.text
+    assert len(set(bench_audio.many_phrases(5000))) == 5000
     heard = [{"text": first.text, "start": command.start, "end": command.end} for command in (first, second)]
     assert matched([first, second], heard) == {first: heard[0]}
 
 
-def test_every_interface_hears_the_commands(tape, monkeypatch):
+def test_every_interface_hears_the_commands(bench_audio, monkeypatch):
     monkeypatch.setattr(interfaces.sphinx, "SECONDS", 4)
-    rows = list(interfaces.measure([interfaces.Case("tiny", seconds=1.5, copies=1)], tape, load("en")))
+    rows = list(interfaces.measure([interfaces.Case("tiny", seconds=1.5, copies=1)], bench_audio, load("en")))
     assert {row["interface"]: row["percent_right"] for row in rows} == dict.fromkeys(
         ["PocketSphinx", "library, file", "library, stream", "CLI", "REST", "WebSocket"], 100
     )
 
 
-def test_live_streams_get_their_finals(tape):
-    (row,) = live.measure(tape, load("en"), loads=[2], seconds=3.2)
+def test_live_streams_get_their_finals(bench_audio):
+    (row,) = live.measure(bench_audio, load("en"), loads=[2], seconds=3.2)
     assert row["percent_right"] == 100
     assert 0 < row["final_p50_ms"] <= row["final_p95_ms"]
 

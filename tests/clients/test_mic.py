@@ -67,7 +67,7 @@ def test_no_portaudio(stentor, monkeypatch):
 
 
 def test_the_view_draws_the_path_in_the_lane_of_its_style(word_model):
-    audio, view = say("left go", "fearful"), LiveView("[b]mic", word_model.styles, word_model.frame_step)
+    audio, view = say("left go", "fearful"), LiveView("[b]mic", word_model.styles, word_model.acoustics.frame_step)
     samples = audio.samples[: -round(0.4 * audio.rate)]
     view.meter(samples)
     view.show(Recognizer(word_model).stream(audio.rate).feed(samples))

@@ -182,4 +182,7 @@ def test_any_cut_and_any_gain_give_the_files_result(en, commands):
 
 def test_five_thousand_phrases_with_unlisted_words_compile_once(en):
     phrases = [f"set nav {n % 100} to strafe-{n // 100}" for n in range(5000)]
-    assert Recognizer(en, phrases=phrases).setup.language is Recognizer(en, phrases=phrases, trace=True).setup.language
+    assert (
+        Recognizer(en, phrases=phrases).configuration.grammar
+        is Recognizer(en, phrases=phrases, trace=True).configuration.grammar
+    )

@@ -17,10 +17,10 @@ TOPOLOGIES = {
 
 def random_hmm(rng, topology, order):
     histories = Histories(TOPOLOGIES[topology], order)
-    moves = histories.uniform() * rng.uniform(0.05, 1, histories.shape)
+    transitions = histories.uniform() * rng.uniform(0.05, 1, histories.shape)
     parts = rng.dirichlet([3, 3], STATES), rng.normal(size=(STATES, 2, 2)), rng.uniform(0.5, 2, (STATES, 2, 2))
     mixtures = Mixtures(*(part.astype(np.float32) for part in parts))
-    return HigherOrderHmm(histories, moves / moves.sum(axis=-1, keepdims=True), mixtures)
+    return HigherOrderHmm(histories, transitions / transitions.sum(axis=-1, keepdims=True), mixtures)
 
 
 def cells(path, order):
@@ -31,9 +31,9 @@ def cells(path, order):
 def every_path(hmm, order, features):
     emissions = hmm.mixtures.score(features).astype(float)
     return {
-        path: sum(np.log(hmm.moves[cell]) + emissions[t, cell[-1]] for t, cell in enumerate(cells(path, order)))
+        path: sum(np.log(hmm.transitions[cell]) + emissions[t, cell[-1]] for t, cell in enumerate(cells(path, order)))
         for path in itertools.product(range(STATES), repeat=len(features))
-        if all(hmm.moves[cell] for cell in cells(path, order))
+        if all(hmm.transitions[cell] for cell in cells(path, order))
     }
 
 
@@ -49,7 +49,11 @@ def test_viterbi_and_baum_welch_agree_with_enumeration(topology, order, frames):
     assert score == pytest.approx(max(paths.values()))
     assert tuple(states) == max(paths, key=paths.get)
 
-    total, counts, occupancy = logsumexp(list(paths.values())), np.zeros(hmm.moves.shape), np.zeros((frames, STATES))
+    total, counts, occupancy = (
+        logsumexp(list(paths.values())),
+        np.zeros(hmm.transitions.shape),
+        np.zeros((frames, STATES)),
+    )
     for path, path_score in paths.items():
         for t, cell in enumerate(cells(path, order)):
             counts[cell] += np.exp(path_score - total)
@@ -57,8 +61,10 @@ def test_viterbi_and_baum_welch_agree_with_enumeration(topology, order, frames):
     updated, likelihood = hmm.reestimate([features], floor=0.01)
     assert likelihood == pytest.approx(total)
     seen = counts.sum(axis=-1) > 1e-6
-    np.testing.assert_allclose(updated.moves[seen], counts[seen] / counts[seen].sum(axis=1, keepdims=True), atol=1e-5)
-    np.testing.assert_allclose(updated.moves.sum(axis=-1), 1)
+    np.testing.assert_allclose(
+        updated.transitions[seen], counts[seen] / counts[seen].sum(axis=1, keepdims=True), atol=1e-5
+    )
+    np.testing.assert_allclose(updated.transitions.sum(axis=-1), 1)
     busy = occupancy.sum(axis=0) > 0.3
     means = np.einsum("sc,scd->sd", updated.mixtures.weights, updated.mixtures.means)
     np.testing.assert_allclose(means[busy], (occupancy.T @ features)[busy] / occupancy.sum(0)[busy, None], atol=0.01)

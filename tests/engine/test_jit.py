@@ -7,11 +7,11 @@ from stentor.engine.kernels import jit
 
 
 def test_a_cached_kernel_sees_an_edit_to_a_constant_in_another_stage(tmp_path):
-    for stage in ("kernels", "other"):
-        (tmp_path / stage).mkdir()
-    shutil.copy(Path(jit.__file__), tmp_path / "kernels")
+    for folder in ("stage", "other"):
+        (tmp_path / folder).mkdir()
+    shutil.copy(Path(jit.__file__), tmp_path / "stage")
     (tmp_path / "user.py").write_text(
-        "from kernels import jit\nfrom other import constants\nprint(jit.kernel(lambda: constants.VALUE)())\n"
+        "from stage import jit\nfrom other import constants\nprint(jit.kernel(lambda: constants.VALUE)())\n"
     )
     printed = []
     for value in (1, 22):

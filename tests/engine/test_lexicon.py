@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from safetensors.numpy import load, save
 
 from stentor.engine.errors import GrammarError, LimitError, ModelError
+from stentor.engine.text import normalization
 from stentor.engine.text.lexicon import MAX_PRONUNCIATIONS, PHONES, Dictionary, Lexicon, parse_arpabet
 from stentor.engine.text.normalization import word_key
 from stentor.models.recipe.words.lexicon import error_rates, read_cmudict, train_letter_to_sound
@@ -127,9 +128,10 @@ def test_an_ending_sounds_as_its_stem_asks(lexicon, token, phones):
 
 
 def test_tokens_stay_as_typed(lexicon):
-    assert lexicon.tokens(" Turn  LEFT, 3.5° ") == ["Turn", "LEFT,", "3.5°"]
-    assert lexicon.tokens("« stop » - R & D ?") == ["« stop » -", "R", "&", "D ?"]
-    assert word_key("« Café! »") == word_key("cafe") != word_key("cafes")
+    assert normalization.tokens(" Turn  LEFT, 3.5° ") == ["Turn", "LEFT,", "3.5°"]
+    assert normalization.tokens("« stop » - R & D ?") == ["« stop » -", "R", "&", "D ?"]
+    assert word_key("« Café! »") == word_key("café") != word_key("cafe")
+    assert word_key("Don\u2019t  go.") == word_key("don't go")
 
 
 @pytest.mark.parametrize("token", ["你好", "стоп", "go😀", "?", "a^b"])
@@ -163,7 +165,7 @@ def test_guesses_for_words_that_were_not_learnt(lexicon, cmudict):
 @settings(max_examples=400)
 @given(st.text(max_size=20) | st.text("0123456789aAsSxLthM.,:-/'$%°½ ", max_size=30))
 def test_any_text_is_said_or_refused(lexicon, phrase):
-    tokens = lexicon.tokens(phrase)
+    tokens = normalization.tokens(phrase)
     assert " ".join(tokens) == " ".join(phrase.split())
     for token in tokens:
         with suppress(GrammarError):

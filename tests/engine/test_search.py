@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 from hmmlearn.hmm import GaussianHMM
 
-from stentor.engine.decoder.backpointers import FEWEST_LINKS
-from stentor.engine.decoder.endpointing import ENDPOINT
+from stentor.engine.decoder.backpointers import FEWEST_BACKPOINTERS
 from stentor.engine.decoder.graph import compile_graph
-from stentor.engine.decoder.search import Search
+from stentor.engine.decoder.search import Search, SearchSpace
+from stentor.engine.decoder.topology import FILLER, LEAVE, SILENCE, STAY, Topology
+from stentor.engine.decoder.viterbi import ENDPOINT
 from stentor.engine.grammar.word_graph import WordArc, WordGraph, loop_graph, phrase_graph
-from stentor.engine.model import FILLER, LEAVE, SILENCE, STAY, Topology
 
 SPELLINGS = {"a": [(2, 3)], "b": [(2, 4), (4,)], "c": [(3, 3)]}
 BLANK, UNITS = 5, 6
@@ -20,19 +20,19 @@ NO_KEYWORDS = phrase_graph([])
 
 
 def random_topology(rng, channels, blank=None, beam=1e4):
-    moves = np.log(rng.uniform(0.05, 1, (UNITS, 2, channels, channels))).astype(np.float32)
-    return Topology(moves, beam, word_penalty=0.7, trace_lag=3, trace_scale=1.0, blank=blank)
+    log_transitions = np.log(rng.uniform(0.05, 1, (UNITS, 2, channels, channels))).astype(np.float32)
+    return Topology(log_transitions, beam, word_penalty=0.7, trace_lag=3, trace_scale=1.0, blank=blank)
 
 
-def search_for(words, topology, step=STEP, spellings=SPELLINGS):
-    graph = compile_graph(words, NO_KEYWORDS, spellings.__getitem__, topology, step)
-    return Search(graph, topology, step, np.zeros(topology.moves.shape[-1]))
+def search_for(words, topology, step=STEP, pronunciations=SPELLINGS):
+    graph = compile_graph(words, NO_KEYWORDS, pronunciations.__getitem__, topology)
+    return Search(SearchSpace(graph, topology, step, np.zeros(topology.log_transitions.shape[-1])))
 
 
 def decode(search, scores):
     assert search.advance(scores).taken == len(scores)
     best = search.endings()[0][0]
-    path = search.path(best.link, best.arc)
+    path = search.path(best.backpointer, best.arc)
     return best.score, [search.graph.arcs[word.arc].word for word in path.words], path
 
 
@@ -51,8 +51,8 @@ def enumerate_paths(phrases, topology, scores):
                     kinds = np.where(np.diff(places), LEAVE, STAY)
                     routes = np.array(list(itertools.product(range(channels), repeat=frames)))
                     totals = scores[np.arange(frames), units, routes].sum(axis=1) - topology.word_penalty * len(phrase)
-                    totals += topology.moves[units[:-1], kinds, routes[:, :-1], routes[:, 1:]].sum(axis=1)
-                    totals += topology.moves[SILENCE, STAY if pauses[0] else LEAVE].max(axis=0)[routes[:, 0]]
+                    totals += topology.log_transitions[units[:-1], kinds, routes[:, :-1], routes[:, 1:]].sum(axis=1)
+                    totals += topology.log_transitions[SILENCE, STAY if pauses[0] else LEAVE].max(axis=0)[routes[:, 0]]
                     yield totals.max(), list(phrase), units, routes[totals.argmax()]
 
 
@@ -84,11 +84,13 @@ def test_one_channel_agrees_with_hmmlearn():
     peer.transmat_ = np.diag(stay) + np.diag(1 - stay[:-1], 1)
     expected, states = peer.decode(features)
 
-    moves = np.zeros((UNITS, 2, 1, 1), np.float32)
-    moves[2:, STAY, 0, 0], moves[2:5, LEAVE, 0, 0] = np.log(stay), np.log(1 - stay[:-1])
+    log_transitions = np.zeros((UNITS, 2, 1, 1), np.float32)
+    log_transitions[2:, STAY, 0, 0], log_transitions[2:5, LEAVE, 0, 0] = np.log(stay), np.log(1 - stay[:-1])
     scores = np.full((60, UNITS, 1), -1e3, np.float32)
     scores[:, 2:, 0] = -0.5 * ((features - means.T) ** 2 + np.log(2 * np.pi))
-    search = search_for(phrase_graph([["w"]]), Topology(moves, 1e4, 0, 0, 1), spellings={"w": [(2, 3, 4, 5)]})
+    search = search_for(
+        phrase_graph([["w"]]), Topology(log_transitions, 1e4, 0, 0, 1), pronunciations={"w": [(2, 3, 4, 5)]}
+    )
     score, _, path = decode(search, scores)
 
     assert score == pytest.approx(expected, abs=1e-3)
@@ -105,8 +107,8 @@ def spoken(units, channel=0, channels=2):
 
 
 def plain_topology(blank=None, beam=30):
-    moves = np.broadcast_to(2 * np.eye(2) - 2, (UNITS, 2, 2, 2)).astype(np.float32, order="C")
-    return Topology(moves, beam, word_penalty=0.5, trace_lag=3, trace_scale=1.0, blank=blank)
+    log_transitions = np.broadcast_to(2 * np.eye(2) - 2, (UNITS, 2, 2, 2)).astype(np.float32, order="C")
+    return Topology(log_transitions, beam, word_penalty=0.5, trace_lag=3, trace_scale=1.0, blank=blank)
 
 
 def test_a_repeated_unit_needs_a_blank_between():
@@ -126,8 +128,8 @@ def test_word_times_leave_out_pauses_and_take_in_blanks():
 
 def test_weights_break_a_tie_and_the_loser_is_an_alternative():
     arcs = [WordArc(0, 1, "a", -2.0), WordArc(0, 1, "twin"), WordArc(1, 2, "c")]
-    spellings = SPELLINGS | {"twin": SPELLINGS["a"]}
-    search = search_for(WordGraph(arcs, {2: 0.0}), plain_topology(), spellings=spellings)
+    pronunciations = SPELLINGS | {"twin": SPELLINGS["a"]}
+    search = search_for(WordGraph(arcs, {2: 0.0}), plain_topology(), pronunciations=pronunciations)
     _, words, path = decode(search, spoken([2, 3, 0, 3, 3]))
     loss, other = next(search.alternatives(path, search.endings()[0]))
     assert words == ["twin", "c"]
@@ -167,7 +169,7 @@ def test_a_long_search_collects_its_links_and_keeps_the_exact_path():
         search.restart()
         search.advance(spoken([0] * 50_000))
         sizes.append(len(search._pool))
-    assert max(sizes) <= 2 * FEWEST_LINKS
+    assert max(sizes) <= 2 * FEWEST_BACKPOINTERS
 
 
 def test_speech_that_never_pauses_is_cut():
@@ -178,8 +180,12 @@ def test_speech_that_never_pauses_is_cut():
 
 def test_a_crowded_search_keeps_the_best_states():
     rng = np.random.default_rng(2)
-    spellings = {str(n): [tuple(spelling)] for n, spelling in enumerate(itertools.product((2, 3, 4), repeat=8))}
-    said = str(rng.integers(len(spellings)))
-    search = search_for(phrase_graph([word] for word in spellings), plain_topology(BLANK, 1e4), spellings=spellings)
-    _, words, _ = decode(search, spoken([frame for unit in spellings[said][0] for frame in (unit, BLANK)]))
+    pronunciations = {
+        str(n): [tuple(pronunciation)] for n, pronunciation in enumerate(itertools.product((2, 3, 4), repeat=8))
+    }
+    said = str(rng.integers(len(pronunciations)))
+    search = search_for(
+        phrase_graph([word] for word in pronunciations), plain_topology(BLANK, 1e4), pronunciations=pronunciations
+    )
+    _, words, _ = decode(search, spoken([frame for unit in pronunciations[said][0] for frame in (unit, BLANK)]))
     assert words == [said]

@@ -5,8 +5,8 @@ import pytest
 from scipy.signal import lfilter
 
 from stentor.engine.audio.files import Audio
+from stentor.engine.decoder.hypothesis import Hypothesis, Segment
 from stentor.engine.errors import AudioError
-from stentor.engine.model import Heard
 from stentor.engine.speakers.roster import Roster, enrolment_clip, voiceprint
 from stentor.engine.speakers.speaker_hmm import HmmSpeakers
 from stentor.models.recipe.whole_word.speaker_hmm import Split, measure, read_corpus
@@ -30,9 +30,9 @@ def talk(voice, seconds, seed, pause=0.0):
 
 
 def identify(roster, audio):
-    nothing = np.zeros(0, np.int32)
     spectrum = enrolment_clip(audio)[roster.model.rate].astype(np.float32)
-    return roster.identify(Heard(np.zeros((0, 0), np.float32), nothing, nothing, [], 0.0, 0.0, spectrum))
+    speech = np.zeros(len(spectrum), np.int32)
+    return roster.identify(Hypothesis(Segment(0, speech, spectrum[:, None]), speech, speech))
 
 
 @pytest.fixture(scope="module", params=[1, 2, 3])
@@ -43,15 +43,15 @@ def roster(request):
 
 @pytest.mark.parametrize("name", ["low", "high"])
 def test_an_enrolled_voice_is_named_alone_or_among_others(roster, name):
-    for panel in (roster, roster.only([name])):
-        assert identify(panel, talk(name, 3, seed=10))["name"] == name
+    for scorer in (roster, roster.only([name])):
+        assert identify(scorer, talk(name, 3, seed=10))["name"] == name
 
 
 def test_a_stranger_is_ranked_but_not_named(roster):
-    for panel in (roster, roster.only(["low"])):
-        speaker = identify(panel, talk("middle", 3, seed=10))
+    for scorer in (roster, roster.only(["low"])):
+        speaker = identify(scorer, talk("middle", 3, seed=10))
         assert speaker["name"] is None
-        assert len(speaker["ranking"]) == len(panel.names)
+        assert len(speaker["ranking"]) == len(scorer.names)
 
 
 @pytest.mark.parametrize("samples", [1, 80, 1600])
@@ -74,7 +74,7 @@ def test_long_pauses_stay_out_of_a_voice():
     assert first["score"] - second["score"] < 1
 
 
-def test_a_voice_scores_the_same_in_a_large_panel():
+def test_a_voice_scores_the_same_in_a_large_scorer():
     model = HmmSpeakers(RATE)
     low, high = (voiceprint(model, [enrolment_clip(talk(name, 1.5, 0, 0.2))]) for name in ("low", "high"))
     crowd = Roster(model, {f"high{i}": high for i in range(70)} | {"low": low})

@@ -5,10 +5,10 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+from stentor.engine.decoder.hypothesis import Hypothesis, Segment
 from stentor.engine.errors import AudioError, ModelError
-from stentor.engine.model import Heard
 from stentor.engine.neural.style_head import StyleHead
-from stentor.engine.neural.towers import SPEECH, TIMBRE, VOICE
+from stentor.engine.neural.towers import TIMBRE
 from stentor.engine.neural.voiceprints import EXTRA_STRANGERS, Voiceprints
 
 STYLES, WIDTH = 2, 64
@@ -20,9 +20,9 @@ def speaker_model(weights=b"weights", **changes):
     """Its towers pass on what they are given, so a clip is its own frames."""
     style = SimpleNamespace(outputs=STYLES, tensors={})
     speaker = SimpleNamespace(outputs=WIDTH, tensors={"head": np.frombuffer(weights, np.uint8)})
-    towers = SimpleNamespace(style=style, speaker=speaker, voice=(style, speaker), depths=(), frames=lambda clip: clip)
+    towers = SimpleNamespace(words=style, style=style, speaker=speaker, frames=lambda clip: clip)
     tensors = {
-        "offsets": np.pad(np.stack((0 * ANGER, 0.8 * ANGER)), ((0, 0), (0, TIMBRE))),
+        "offsets": np.pad(np.stack((0 * ANGER, 0.8 * ANGER)), ((0, STYLES), (0, TIMBRE))),
         "whitening": np.eye(WIDTH, dtype=np.float32),
         "timbre_whitening": np.eye(TIMBRE, dtype=np.float32),
         "cohort": np.zeros((0, WIDTH + TIMBRE), np.float32),
@@ -34,16 +34,16 @@ def speaker_model(weights=b"weights", **changes):
 
 
 def frames(vector, steps=100, angry=False, speech=True, timbre=0):
-    rows = np.zeros((steps, VOICE + STYLES + WIDTH + TIMBRE), np.float32)
-    rows[:, SPEECH], rows[:, VOICE + angry] = 5 if speech else -1, 20
-    rows[:, VOICE + STYLES : -TIMBRE], rows[:, -TIMBRE:] = vector, timbre
+    rows = np.zeros(steps, [("speech", "f4"), ("voice", "f4", (STYLES + WIDTH + TIMBRE,))])
+    rows["speech"], rows["voice"][:, int(angry)] = 5 if speech else -1, 20
+    rows["voice"][:, STYLES:-TIMBRE], rows["voice"][:, -TIMBRE:] = vector, timbre
     return rows
 
 
 def compare(model, vectors, rows):
-    panel = model.panel([model.voiceprint([frames(vector)]) for vector in vectors])
-    channels = np.where(rows[:, SPEECH] > 0, 0, -1)
-    return panel.compare(Heard(rows, channels + 1, channels, [], 0, 0))
+    scorer = model.scorer([model.voiceprint([frames(vector)]) for vector in vectors])
+    channels = np.where(rows["speech"] > 0, 0, -1)
+    return scorer.compare(Hypothesis(Segment(0, rows), channels + 1, channels))
 
 
 def test_names_the_speaker_and_not_a_stranger():
@@ -68,9 +68,9 @@ def test_two_enrolments_of_one_voice_share_the_confidence():
 @pytest.mark.parametrize("enrolled", [1, 10, 1000])
 def test_a_larger_roster_names_no_more_strangers(enrolled):
     rng, model = np.random.default_rng(enrolled), speaker_model()
-    panel = model.panel([model.voiceprint([frames(vector, 40)]) for vector in rng.normal(size=(enrolled, WIDTH))])
-    means = [frames(vector, 1)[0, VOICE:] for vector in rng.normal(size=(300, WIDTH))]
-    assert np.mean([panel.judge(mean, 2)[1] >= 0.5 for mean in means]) < 0.02
+    scorer = model.scorer([model.voiceprint([frames(vector, 40)]) for vector in rng.normal(size=(enrolled, WIDTH))])
+    means = [frames(vector, 1)["voice"][0] for vector in rng.normal(size=(300, WIDTH))]
+    assert np.mean([scorer.score(mean, 2)[1] >= 0.5 for mean in means]) < 0.02
 
 
 def test_the_heard_style_is_taken_out_of_the_voice():
@@ -82,8 +82,8 @@ def test_the_heard_style_is_taken_out_of_the_voice():
 
 def test_timbre_tells_apart_voices_that_the_tower_confuses():
     model = speaker_model()
-    panel = model.panel([model.voiceprint([frames(VOICES[0], timbre=timbre)]) for timbre in VOICES[:3]])
-    scores, confidence = panel.judge(frames(VOICES[0], timbre=VOICES[2])[0, VOICE:], 2)
+    scorer = model.scorer([model.voiceprint([frames(VOICES[0], timbre=timbre)]) for timbre in VOICES[:3]])
+    scores, confidence = scorer.score(frames(VOICES[0], timbre=VOICES[2])["voice"][0], 2)
     assert scores.argmax() == 2
     assert confidence > 0.99
 
@@ -99,22 +99,22 @@ def test_a_likeness_counts_for_less_when_both_sides_are_narrow_or_noisy(marred, 
     calibration = np.zeros((2, 8), np.float32)
     calibration[1, -2:] = -3, -2
     model = speaker_model(calibration=calibration)
-    panel = model.panel([model.voiceprint([frames(VOICES[0], timbre=timbre)]) for timbre in (-9, marred)])
-    scores = [panel.judge(frames(VOICES[0], timbre=timbre)[0, VOICE:], 2)[0] for timbre in (-9, marred)]
+    scorer = model.scorer([model.voiceprint([frames(VOICES[0], timbre=timbre)]) for timbre in (-9, marred)])
+    scores = [scorer.score(frames(VOICES[0], timbre=timbre)["voice"][0], 2)[0] for timbre in (-9, marred)]
     assert np.array(scores) == pytest.approx(np.array([[0, 0], [0, -cost]]))
 
 
 def test_a_calm_enrolment_is_its_speakers_baseline():
     model = speaker_model()
-    panel = model.panel([model.voiceprint([frames(VOICES[0], angry=angry)]) for angry in (False, True)])
-    assert panel.baseline(0) == pytest.approx([3, 0])
-    assert panel.baseline(1) is None
+    scorer = model.scorer([model.voiceprint([frames(VOICES[0], angry=angry)]) for angry in (False, True)])
+    assert scorer.baseline(0) == pytest.approx([3, 0])
+    assert scorer.baseline(1) is None
 
-    heard = Heard(frames(VOICES[0]), np.ones(100, int), np.zeros(100, int), [], 0, 0)
+    heard = Hypothesis(Segment(0, frames(VOICES[0])), np.ones(100, int), np.zeros(100, int))
     weight = np.eye(STYLES, STYLES + WIDTH)
     built_in, own = (StyleHead(("neutral", "angry"), (), w, np.array([0, 18])) for w in (weight, weight + 0.01))
-    assert built_in.probabilities(heard)[1] < 0.5 < built_in.probabilities(heard, panel.baseline(0))[1]
-    assert own.probabilities(heard, panel.baseline(0)) == pytest.approx(own.probabilities(heard))
+    assert built_in.probabilities(heard)[1] < 0.5 < built_in.probabilities(heard, scorer.baseline(0))[1]
+    assert own.probabilities(heard, scorer.baseline(0)) == pytest.approx(own.probabilities(heard))
 
 
 def test_pauses_do_not_count():

@@ -72,8 +72,8 @@ def test_words_are_timed_and_survive_digital_silence_around_them(word_model):
 
 def test_phrases_are_cut_into_trained_commands(word_model):
     model = replace(word_model, commands=("turn left", "turn", "left now", "go"))
-    assert model.tokens("Go  turn left") == ["Go", "turn left"]
-    assert model.tokens("turn left now") == ["turn", "left now"]
+    assert model.lexicon.tokens("Go  turn left") == ["Go", "turn left"]
+    assert model.lexicon.tokens("turn left now") == ["turn", "left now"]
     with pytest.raises(GrammarError, match="not trained on 'home'"):
         Recognizer(model, phrases=["go home"])
     with pytest.raises(GrammarError, match="no pronunciations"):

@@ -53,9 +53,9 @@ def test_the_classifier_and_not_the_best_score_chooses_the_recognizer(model):
     even = train(ROWS, method="stress-directed", states=states)
     rows = np.arange(len(even.words)).reshape(2, states, channels)
     rows[:, :, 2] = rows[::-1, :, 2].copy()
-    biased = replace(even.classifier.calibration, bias=np.array([0, 0, 1000], np.float32))
+    biased = replace(even.stress_classifier.calibration, bias=np.array([0, 0, 1000], np.float32))
     swapped = replace(even, words=even.words[rows.ravel()])
-    forced = replace(swapped, classifier=replace(even.classifier, calibration=biased))
+    forced = replace(swapped, stress_classifier=replace(even.stress_classifier, calibration=biased))
     options = {"phrases": ["left", "go"], "min_confidence": 0}
     assert finals(swapped, [say("left").samples], **options)[0]["text"] == "left"
     (final,) = finals(forced, [say("left").samples], **options)

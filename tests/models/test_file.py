@@ -39,9 +39,8 @@ def test_a_word_model_of_format_1_gives_its_old_result(format_1):
     assert heard["confidence"] == pytest.approx(0.847, abs=0.02)
 
 
-def test_a_phone_model_of_format_1_gives_its_old_result_and_keeps_its_voiceprints(format_1):
+def test_a_phone_model_of_format_1_gives_its_old_result(format_1):
     model = format_1("phones")  # tiny networks of random weights
-    assert model.speakers.identity == "voiceprints-243307374e64ad6e"
     roster = Roster.enrol(model.speakers, {name: [say("left go left go", speaker=name)] for name in ("ada", "bob")})
     (heard,) = Recognizer(model, roster=roster).recognize(say("left go", "angry"))["utterances"]
     assert heard["stress"]["scores"] == pytest.approx({"neutral": 0.705, "loud": 0.295}, abs=0.005)

@@ -1,3 +1,4 @@
+# ruff: noqa: E402
 """The recipe's network, augmentation and losses, against the engine and against first principles."""
 
 import itertools
@@ -11,8 +12,10 @@ from stentor.engine.neural import tower as engine_network
 
 torch = pytest.importorskip("torch", reason="needs the recipe extra")
 
-from stentor.models.recipe import augment, network, speaker_changes, train_words, validate  # noqa: E402
-from stentor.models.recipe.networks.optimise import Optimiser  # noqa: E402
+from stentor.models.recipe.networks import augment, speaker_changes
+from stentor.models.recipe.networks import tower as network
+from stentor.models.recipe.networks.optimise import Optimiser
+from stentor.models.recipe.words import train_words, validate
 
 SHAPES = [network.BlockShape(5, 64, 2), network.BlockShape(3, 128), network.BlockShape(7, 64, 3)]
 

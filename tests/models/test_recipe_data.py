@@ -1,3 +1,4 @@
+# ruff: noqa: E402
 """From corpus folders to a trained tower."""
 
 import json
@@ -11,8 +12,11 @@ from stentor.engine.text.lexicon import PHONES
 
 torch = pytest.importorskip("torch", reason="needs the recipe extra")
 
-from stentor.models.recipe import batches, corpora, network, prepare, train_words  # noqa: E402
-from stentor.models.recipe.data.pack import Clip, Word, read_packs, write_packs  # noqa: E402
+from stentor.models.data import corpora
+from stentor.models.recipe.data import prepare
+from stentor.models.recipe.data.pack import Clip, Word, read_packs, write_packs
+from stentor.models.recipe.networks import tower as network
+from stentor.models.recipe.words import batches, train_words
 
 TONES = {"AA": 500, "S": 4000}
 

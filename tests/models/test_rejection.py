@@ -7,7 +7,7 @@ from soxr import resample
 from stentor.engine import Audio, Recognizer
 from stentor.engine.features.cepstra import FEATURE_SETS
 from stentor.engine.whole_word.sound_network import QUIET, SOUNDS, SoundNetwork
-from stentor.engine.whole_word.word_confidence import SPEECH_SIGNS, WORD_SIGNS, state_sounds
+from stentor.engine.whole_word.verifier import SPEECH_FEATURES, WORD_FEATURES, state_sounds
 from stentor.models import load, train
 from stentor.models.data.synthetic import say, synthetic_rows
 from stentor.models.data.tokens import analyse
@@ -65,17 +65,17 @@ def test_less_is_expected_of_a_word_with_no_token_to_hold_out(word_model):
 
 def test_the_recipe_labels_what_a_model_heard(word_model):
     samples = resample(say("go left").samples, 8000, RATE)
-    ((trial, paths),) = rejection.witnessed(word_model, [Trial("string", ("go", "stop"), samples)])
-    words = [(len(signs), right) for signs, right in rejection.word_examples(word_model, trial, paths)]
-    speech = [(len(signs), right) for signs, right in rejection.speech_examples(word_model, trial, paths)]
-    assert (words, speech) == ([(WORD_SIGNS, True), (WORD_SIGNS, False)], [(SPEECH_SIGNS, True)])
+    ((trial, paths),) = rejection.decoded(word_model, [Trial("string", ("go", "stop"), samples)])
+    words = [(len(features), right) for features, right in rejection.word_examples(word_model, trial, paths)]
+    speech = [(len(features), right) for features, right in rejection.speech_examples(word_model, trial, paths)]
+    assert (words, speech) == ([(WORD_FEATURES, True), (WORD_FEATURES, False)], [(SPEECH_FEATURES, True)])
 
 
 def test_the_regression_recovers_known_weights():
     random, weights = np.random.default_rng(0), np.array([2, -0.1, 1])
-    signs = random.normal([0, 10, 1], [1, 10, 0], (20_000, 3))
-    right = random.logistic(size=len(signs)) < signs @ weights
-    assert rejection.regression(list(zip(signs, right, strict=True))) == pytest.approx(weights, rel=0.1)
+    features = random.normal([0, 10, 1], [1, 10, 0], (20_000, 3))
+    right = random.logistic(size=len(features)) < features @ weights
+    assert rejection.regression(list(zip(features, right, strict=True))) == pytest.approx(weights, rel=0.1)
 
 
 def test_real_noises_and_unknown_words_are_mostly_rejected(speech):

@@ -8,9 +8,9 @@ import pytest
 from scipy.special import logsumexp
 
 from stentor.engine import Audio
+from stentor.engine.decoder.topology import LEAVE, STAY
 from stentor.engine.errors import ManifestError, OptionsError
 from stentor.engine.hmm.gaussians import Mixtures
-from stentor.engine.model import LEAVE, STAY
 from stentor.models import METHODS, Row, evaluate, load, read_manifest, save, train
 from stentor.models.data.synthetic import STYLES, say, synthetic_rows
 from stentor.models.data.tokens import Token
@@ -22,9 +22,9 @@ UNHEARD = synthetic_rows(["left", "go"], speakers=["ada"], take=1)
 
 
 def random_chain(states, channels, components, random):
-    moves = random.dirichlet(np.ones(2 * channels), (states, channels)).reshape(states, channels, 2, channels)
+    transitions = random.dirichlet(np.ones(2 * channels), (states, channels)).reshape(states, channels, 2, channels)
     groups = random.normal(size=(states * channels, 6, 2)).astype(np.float32)
-    return Chain(Mixtures.from_kmeans(list(groups), components, 0.1), moves.swapaxes(1, 2))
+    return Chain(Mixtures.from_kmeans(list(groups), components, 0.1), transitions.swapaxes(1, 2))
 
 
 def token(features):
@@ -38,9 +38,9 @@ def test_a_chain_agrees_with_enumeration_of_states_and_channels(channels):
     scores = chain.mixtures.score(random.normal(size=(4, 2))).reshape(4, 2, channels).astype(float)
     totals = []
     for states, path in product([(0, 0, 0, 1), (0, 0, 1, 1), (0, 1, 1, 1)], product(range(channels), repeat=4)):
-        moves = chain.moves[states[:-1], np.where(np.diff(states), LEAVE, STAY), path[:-1], path[1:]]
-        last = chain.moves[1, LEAVE, path[-1]].sum()
-        totals.append(scores[range(4), states, path].sum() + np.log(moves).sum() + np.log(last))
+        transitions = chain.transitions[states[:-1], np.where(np.diff(states), LEAVE, STAY), path[:-1], path[1:]]
+        last = chain.transitions[1, LEAVE, path[-1]].sum()
+        totals.append(scores[range(4), states, path].sum() + np.log(transitions).sum() + np.log(last))
     flat = scores.reshape(4, -1).astype(np.float32)
     assert chain.trellis.viterbi(flat).score == pytest.approx(max(totals))
     assert chain.trellis.forward_backward(flat).likelihood == pytest.approx(logsumexp(totals))
@@ -53,7 +53,7 @@ def test_unsmoothed_re_estimation_never_lowers_the_likelihood(channels, componen
     tokens = [token(random.normal(np.linspace(-2, 2, n)[:, None], 1, (n, 2))) for n in range(10, 30)]
     for _ in range(10):
         counts = Counts(chain, tokens)
-        chain = Chain(counts.statistics.update(0.1), counts.updated_moves(prior=0))
+        chain = Chain(counts.statistics.update(0.1), counts.updated_transitions(prior=0))
         history.append(counts.likelihoods.sum())
     assert np.diff(history).min() > -1e-2
     assert history[-1] > history[0] + 10
@@ -74,7 +74,7 @@ def test_every_method_trains_and_survives_its_file(method, tmp_path):
     assert report["rows"] == 8
     assert report["by_style"]["neutral"]["word_accuracy"] == 1
     assert report["stress_accuracy"] > 0.8 if method in ("n-channel", "per-style") else not report["stress_confusion"]
-    crossings = np.isfinite(model.moves[2:, :, 0, 1:])
+    crossings = np.isfinite(model.log_transitions[2:, :, 0, 1:])
     assert crossings.any() == (method == "n-channel")
 
 
@@ -83,10 +83,10 @@ def test_the_neutral_baseline_hears_no_other_style():
     assert (train(ROWS, method="neutral").words.means == train(neutral).words.means).all()
 
 
-def test_the_default_decodes_with_phase_three_and_judges_with_phase_two():
+def test_the_default_decodes_with_phase_three_and_classifies_with_phase_two():
     best, two, three = (train(ROWS, phase=phase) for phase in ("best", "2", "3"))
     assert (best.words.means == three.words.means).all()
-    assert (best.judge.channels.means == two.words.means).all()
+    assert (best.classifier.channels.means == two.words.means).all()
     assert (two.words.means != three.words.means).any()
 
 

@@ -1,3 +1,4 @@
+# ruff: noqa: E402
 """From corpus folders to the style and speaker towers and their back end."""
 
 import numpy as np
@@ -5,17 +6,19 @@ import pytest
 
 torch = pytest.importorskip("torch", reason="needs the recipe extra")
 
-from safetensors.numpy import load_file  # noqa: E402
+from safetensors.numpy import load_file
 
-from stentor.engine import network  # noqa: E402
-from stentor.engine.neural.towers import TIMBRE, VOICE, Towers  # noqa: E402
-from stentor.engine.neural.voiceprints import unit  # noqa: E402
-from stentor.models.recipe import speaker_fit, style_probe, train_speakers, train_styles, voice_calibrate, voice_corpora  # noqa: E402
-from stentor.models.recipe.data.conditions import CONDITIONS, clean, moved  # noqa: E402
-from stentor.models.recipe.data.pack import RATE, Clip  # noqa: E402
-from stentor.models.recipe.networks.tower import BlockShape, Tower, export_tower, load_tower  # noqa: E402
-from stentor.models.recipe.voice.rows import DELAY, Rows  # noqa: E402
-from stentor.models.recipe.voice.speaker_trials import Pooled  # noqa: E402
+from stentor.engine.neural import tower as network
+from stentor.engine.neural.towers import TIMBRE, WORDS_OUTPUTS, Towers
+from stentor.engine.neural.voiceprints import unit
+from stentor.models.recipe.data.conditions import CONDITIONS, clean, moved
+from stentor.models.recipe.data.pack import RATE, Clip
+from stentor.models.recipe.networks.tower import BlockShape, Tower, export_tower, load_tower
+from stentor.models.recipe.voice import calibrate as voice_calibrate
+from stentor.models.recipe.voice import corpora as voice_corpora
+from stentor.models.recipe.voice import speaker_fit, style_probe, train_speakers, train_styles
+from stentor.models.recipe.voice.rows import DELAY, Rows
+from stentor.models.recipe.voice.speaker_trials import Pooled
 
 KINDS = [("crema", "1001", "neutral"), ("crema", "1001", "angry"), ("mesd", "F", "sad"), ("an4", "mblw", "")]
 CLIPS = [Clip(*kind, start=n * RATE, length=RATE) for n, kind in enumerate([*KINDS, ("esc10", "rain", "")])]
@@ -75,7 +78,7 @@ def test_the_speaker_loss_falls_as_centres_find_their_voices():
 
 
 def test_trained_towers_run_in_the_engine_as_in_torch_and_training_resumes(tmp_path):
-    words = Tower(64, [BlockShape(3, 64, int(n % 2 == 1)) for n in range(10)], VOICE)
+    words = Tower(64, [BlockShape(3, 64, int(n % 2 == 1)) for n in range(10)], WORDS_OUTPUTS)
     export_tower(words, tmp_path / "words.safetensors")
     torch.save(torch.ones(len(AUDIO) // train_styles.TEACHER_HOP, train_styles.FEATURES), tmp_path / "targets")
     settings = train_styles.Settings(seconds=1.01, teacher=str(tmp_path / "targets"), **FEW_ROWS)
@@ -92,6 +95,7 @@ def test_trained_towers_run_in_the_engine_as_in_torch_and_training_resumes(tmp_p
         styles = load_tower(paths[1])(shown) + shown[..., 195:] @ probe[:, :-1].T + probe[:, -1]
         outputs = words(steps), styles, load_tower(paths[2])(steps)
     assert probe.any()
+    frames = frames[:, None].view(np.float32)
     np.testing.assert_allclose(frames[:, :-TIMBRE], torch.cat(outputs, -1)[0, DELAY:], atol=0.1)
     np.testing.assert_array_equal(frames[:, -TIMBRE:], spectrum[1 : -3 * DELAY : 3, :TIMBRE])
 

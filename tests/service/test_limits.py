@@ -13,7 +13,7 @@ from websockets.frames import Frame, Opcode
 
 from stentor.engine import Options
 from stentor.service.errors import BusyError
-from stentor.service.live.pacer import Pacer
+from stentor.service.live.scheduler import Scheduler
 from stentor.service.settings import Settings
 from stentor.service.worker import Worker
 
@@ -127,11 +127,11 @@ def test_a_full_server_refuses_new_streams_and_keeps_those_it_has(strict, kit):
 
 
 def test_a_server_with_no_processor_time_to_spare_is_full(monkeypatch):
-    pacer = Pacer(Settings.load())
-    pacer.admit()
-    monkeypatch.setattr(pacer, "load", lambda: 0.9)
+    scheduler = Scheduler(Settings.load())
+    scheduler.admit()
+    monkeypatch.setattr(scheduler, "load", lambda: 0.9)
     with pytest.raises(BusyError, match="processor"):
-        pacer.admit()
+        scheduler.admit()
 
 
 def test_silent_clients_are_let_go(strict, kit):
@@ -239,7 +239,7 @@ def test_connects_and_aborts_leak_nothing(server, kit):
 
 def test_costly_grammars_leave_threads_for_other_streams(tmp_path):
     worker, compiled = Worker(Settings(data=tmp_path)), threading.Event()
-    worker.hub.recognizer = lambda options, *_: compiled.wait(60) if options.phrases else "ready"
+    worker.recognizers.recognizer = lambda options, *_: compiled.wait(60) if options.phrases else "ready"
 
     async def crowd(phrases):
         calls = [asyncio.create_task(worker.recognizer(Options(phrases=[phrase]))) for phrase in phrases]
@@ -256,5 +256,5 @@ def test_costly_grammars_leave_threads_for_other_streams(tmp_path):
             compiled.set()
         assert all(await asyncio.gather(*calls))
 
-    with worker.hub:
+    with worker.recognizers:
         asyncio.run(others_go_on())

@@ -14,7 +14,7 @@ from stentor.engine.errors import AudioError
 from stentor.engine.features.spectrum import BANDS
 from stentor.models.data.synthetic import say
 from stentor.service.errors import SpeakerError, StorageError
-from stentor.service.hub import Hub
+from stentor.service.recognizer_cache import RecognizerCache
 from stentor.service.settings import Settings
 from stentor.service.storage.clips import pack, unpack
 from stentor.service.storage.tables import metadata, recordings
@@ -28,10 +28,10 @@ def settings(tmp_path, word_model_path):
 
 
 @pytest.fixture(params=["sqlite", "postgresql"])
-def hub(request, settings):
+def recognizers(request, settings):
     url = request.getfixturevalue("database_url") if request.param == "postgresql" else None
-    with Hub(settings.model_copy(update={"database_url": url})) as hub:
-        yield hub
+    with RecognizerCache(settings.model_copy(update={"database_url": url})) as recognizers:
+        yield recognizers
 
 
 def speech(speaker, words=8):
@@ -51,79 +51,80 @@ def other_model(identity):
     return SimpleNamespace(speakers=SimpleNamespace(identity=identity, rate=16000, voiceprint=voiceprint), made=made)
 
 
-def test_the_migrations_give_the_schema_that_the_code_uses(hub):
-    with hub.database.transaction() as connection:
+def test_the_migrations_give_the_schema_that_the_code_uses(recognizers):
+    with recognizers.database.transaction() as connection:
         assert compare_metadata(MigrationContext.configure(connection), metadata) == []
 
 
-def test_a_new_model_enrols_again_from_features_once_and_skips_what_it_cannot_use(hub):
-    hub.enrol("brief", [speech("ada")])
-    hub.enrol("ample", [speech("ben", 16)])
+def test_a_new_model_enrols_again_from_features_once_and_skips_what_it_cannot_use(recognizers):
+    recognizers.enrol("brief", [speech("ada")])
+    recognizers.enrol("ample", [speech("ben", 16)])
     model = other_model("new")
-    assert hub.roster(model).names == ("ample",)
+    assert recognizers.roster(model).names == ("ample",)
     assert len(model.made) == 2
-    hub.enrol("third", [speech("cy", 16)])
-    assert hub.roster(model).names == ("ample", "third")
+    recognizers.enrol("third", [speech("cy", 16)])
+    assert recognizers.roster(model).names == ("ample", "third")
     assert len(model.made) == 3
-    hub.enrol("brief", [speech("ada")])
-    assert hub.roster(model).names == ("ample", "brief", "third")
+    recognizers.enrol("brief", [speech("ada")])
+    assert recognizers.roster(model).names == ("ample", "brief", "third")
     assert (
-        hub.recognizer(Options()).recognize(speech("ben"))["utterances"][0]["speaker"]["ranking"][0]["name"] == "ample"
+        recognizers.recognizer(Options()).recognize(speech("ben"))["utterances"][0]["speaker"]["ranking"][0]["name"]
+        == "ample"
     )
 
 
-def test_a_damaged_enrolment_does_not_keep_the_others_out(hub):
-    hub.enrol("damaged", [speech("ada", 16)])
-    with hub.database.transaction() as connection:
+def test_a_damaged_enrolment_does_not_keep_the_others_out(recognizers):
+    recognizers.enrol("damaged", [speech("ada", 16)])
+    with recognizers.database.transaction() as connection:
         connection.execute(recordings.update().values(features=b"damaged"))
-    hub.enrol("sound", [speech("ben", 16)])
-    assert hub.roster(other_model("new")).names == ("sound",)
+    recognizers.enrol("sound", [speech("ben", 16)])
+    assert recognizers.roster(other_model("new")).names == ("sound",)
 
 
-def test_additions_at_the_same_moment_are_all_kept_and_all_in_the_voiceprint(hub):
+def test_additions_at_the_same_moment_are_all_kept_and_all_in_the_voiceprint(recognizers):
     audio = speech("ada")
     with ThreadPoolExecutor(4) as pool:
-        list(pool.map(lambda _: hub.enrol("ada", [audio]), range(4)))
-    hub.enrol("alone", [audio] * 4)
-    assert hub.speakers.get("ada")["clips"] == 4
-    hub.roster(hub.models.get())
-    made, _ = hub.speakers.voiceprints(hub.models.get().speakers.identity)
+        list(pool.map(lambda _: recognizers.enrol("ada", [audio]), range(4)))
+    recognizers.enrol("alone", [audio] * 4)
+    assert recognizers.speakers.get("ada")["clips"] == 4
+    recognizers.roster(recognizers.models.get())
+    made, _ = recognizers.speakers.voiceprints(recognizers.models.get().speakers.identity)
     np.testing.assert_allclose(made["ada"], made["alone"], rtol=1e-4, atol=1e-4)
 
 
 def test_deletion_leaves_nothing_in_any_file(settings):
     random = np.random.default_rng(0)
     traces = {}
-    with Hub(settings) as hub:
+    with RecognizerCache(settings) as recognizers:
         for _ in range(150):
             name = random.bytes(random.integers(8, 50)).hex()
             clip = {rate: random.random((random.integers(1, 9), n + 1)).astype(np.float16) for rate, n in BANDS.items()}
             vector = random.random(random.integers(8, 300), np.float32)
-            hub.speakers.add(name, [clip], "model", vector, made_at=None)
+            recognizers.speakers.add(name, [clip], "model", vector, made_at=None)
             traces[name] = [name.encode(), vector[:4].tobytes(), *(rows[0, :8].tobytes() for rows in clip.values())]
         for name in random.permutation(list(traces)):
             stored = b"".join(path.read_bytes() for path in settings.data.glob("stentor.db*"))
             assert any(trace in stored for trace in traces[name][1:])
-            hub.speakers.delete(str(name))
+            recognizers.speakers.delete(str(name))
             stored = b"".join(path.read_bytes() for path in settings.data.glob("stentor.db*"))
             assert not [trace for trace in traces[name] if trace in stored]
     assert settings.database_file.stat().st_mode & 0o077 == 0
 
 
 def test_a_later_releases_database_is_left_alone(settings):
-    Hub(settings).database.close()
+    RecognizerCache(settings).database.close()
     with closing(sqlite3.connect(settings.database_file)) as connection, connection:
         connection.execute("UPDATE alembic_version SET version_num = '99'")
     with pytest.raises(StorageError, match="later release"):
-        Hub(settings)
+        RecognizerCache(settings)
 
 
 def test_a_database_that_cannot_be_opened_is_named(settings):
     settings.database_file.write_bytes(b"not a database" * 100)
     with pytest.raises(StorageError, match="not a database"):
-        Hub(settings)
+        RecognizerCache(settings)
     with pytest.raises(StorageError, match="STENTOR_DATABASE_URL"):
-        Hub(settings.model_copy(update={"database_url": "mysql://x"}))
+        RecognizerCache(settings.model_copy(update={"database_url": "mysql://x"}))
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,7 @@ CHECKPOINT_SECONDS = 60
 
 
 @dataclass(frozen=True, kw_only=True)
-class Course:
+class Schedule:
     seconds: float  # the schedule follows the clock
     start: str = ""  # a tower to go on from
     kept: float = 0.5  # its share in the result's weights: a mean of the two does better than either
@@ -40,11 +40,11 @@ def best_device() -> torch.device:
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 
-def run(optimiser: Optimiser[Any], losses: Callable[[], dict[str, Tensor]], course: Course, tower: Path) -> None:
+def run(optimiser: Optimiser[Any], losses: Callable[[], dict[str, Tensor]], schedule: Schedule, tower: Path) -> None:
     """Minimises the sum of `losses()`, and keeps the model's `tower` in a file, with a checkpoint beside it."""
     tower.parent.mkdir(parents=True, exist_ok=True)
     checkpoint = tower.with_suffix(".checkpoint")
-    start = load_tower(Path(course.start)).state_dict() if course.start else None
+    start = load_tower(Path(schedule.start)).state_dict() if schedule.start else None
     if start:
         optimiser.model.tower.load_state_dict(start)
     if checkpoint.exists():
@@ -55,7 +55,7 @@ def run(optimiser: Optimiser[Any], losses: Callable[[], dict[str, Tensor]], cour
         terms = losses()
         values, now = torch.stack(list(terms.values())), time.monotonic()
         spent = min(now - last_step, 1.0)  # compiling, or a pause, takes next to nothing from the schedule
-        optimiser.step(values.sum(), optimiser.progress + spent / course.seconds)
+        optimiser.step(values.sum(), optimiser.progress + spent / schedule.seconds)
         recent.append(values.detach())
         last_step = now
         if now - last_save > CHECKPOINT_SECONDS or optimiser.progress >= 1:
@@ -67,5 +67,5 @@ def run(optimiser: Optimiser[Any], losses: Callable[[], dict[str, Tensor]], cour
             recent, last_save = [], now
     if start:
         mean = optimiser.average.tower.cpu()
-        mean.load_state_dict({name: end.lerp(start[name], course.kept) for name, end in mean.state_dict().items()})
+        mean.load_state_dict({name: end.lerp(start[name], schedule.kept) for name, end in mean.state_dict().items()})
         export_tower(mean, tower)

@@ -94,7 +94,7 @@ def delays(model: Model, rows: Sequence[Row]) -> Iterator[Outcome]:
 
     A level that does not cross before the next join counts as infinitely late.
     """
-    recognizer, step = Recognizer(model, trace=True), model.frame_step
+    recognizer, step = Recognizer(model, trace=True), model.acoustics.frame_step
     for n, angry in enumerate(row for row in rows if row.style == "angry"):
         calm = [row for row in rows if (row.speaker, row.style) == (angry.speaker, CALM)]
         parts = [

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import expit
 
 from stentor.engine.arrays import Doubles
-from stentor.engine.neural.style_head import softmax
+from stentor.engine.kernels.logistic import softmax
 from stentor.engine.neural.tower import Tensors
 from stentor.engine.neural.towers import TIMBRE, Towers
 from stentor.engine.neural.voiceprints import CONDITIONS, Voiceprints, unit

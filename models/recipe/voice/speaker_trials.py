@@ -58,13 +58,15 @@ def trials(
         p = corpus[n]
         if p.condition is setting.enrolled and p.clip.style not in STRESSED and len(calm[p.clip.speaker]) < clips:
             calm[p.clip.speaker].append(p)
-    panel = model.panel([_enrolment(model, own) for own in calm.values()])
+    scorer = model.scorer([_enrolment(model, own) for own in calm.values()])
     used = {p.clip.start for own in calm.values() for p in own}
     tests = [p for p in corpus if p.condition is setting.tested and p.clip.speaker in calm and p.clip.start not in used]
     terms = []
     for p in tests:
-        near, factors = panel.evidence(p.opening, p.opening_seconds) if openings else panel.evidence(p.mean, p.seconds)
-        conditions = panel.conditions.T * factors
+        near, factors = (
+            scorer.evidence(p.opening, p.opening_seconds) if openings else scorer.evidence(p.mean, p.seconds)
+        )
+        conditions = scorer.conditions.T * factors
         terms.append(np.hstack((conditions * near[:, None], conditions)))
     return Trials(np.array(terms), np.array([p.clip.speaker for p in tests])[:, None] == np.array(list(calm)))
 
@@ -91,8 +93,8 @@ def verdicts(
         terms, own = trials(model, heard, setting, 6, seed, openings)
         ratios = np.exp(terms @ model.calibration.ravel().astype(float))
         right, others = ratios[own], random.permuted(ratios[~own].reshape(len(own), -1), axis=1)
-        panel = others[:, :candidates]
-        known, stranger = right - panel[:, 1:].sum(axis=1), 2 * panel.max(axis=1) - panel.sum(axis=1)
-        room = panel.shape[1] + EXTRA_STRANGERS
+        scorer = others[:, :candidates]
+        known, stranger = right - scorer[:, 1:].sum(axis=1), 2 * scorer.max(axis=1) - scorer.sum(axis=1)
+        room = scorer.shape[1] + EXTRA_STRANGERS
         parts.append((right < others.max(axis=1), known / room, stranger / room))
     return Verdicts(*map(np.concatenate, zip(*parts, strict=True)))

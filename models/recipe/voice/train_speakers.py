@@ -10,7 +10,7 @@ from torch.nn import functional
 
 from stentor.models.recipe.data.pack import Clip, Samples, read_packs
 from stentor.models.recipe.networks.optimise import Optimiser
-from stentor.models.recipe.networks.schedule import Course, best_device, parse_settings, run
+from stentor.models.recipe.networks.schedule import Schedule, best_device, parse_settings, run
 from stentor.models.recipe.networks.tower import BlockShape, Tower
 from stentor.models.recipe.voice.corpora import training_clips
 from stentor.models.recipe.voice.rows import DELAY, Mixture, Rows
@@ -22,7 +22,7 @@ FEWEST_MEETINGS = 8  # before a voice's centre is worth learning from
 
 
 @dataclass(frozen=True, kw_only=True)
-class Settings(Mixture, Course):
+class Settings(Mixture, Schedule):
     acted: int = 16
     calm: int = 24
     strained_acted: int = 6

@@ -11,7 +11,7 @@ from torch.nn import functional
 
 from stentor.models.recipe.data.pack import Clip, Samples, read_packs
 from stentor.models.recipe.networks.optimise import Optimiser
-from stentor.models.recipe.networks.schedule import Course, best_device, parse_settings, run
+from stentor.models.recipe.networks.schedule import Schedule, best_device, parse_settings, run
 from stentor.models.recipe.networks.tower import STEP_WIDTH, BlockShape, Tower, load_tower, rms
 from stentor.models.recipe.voice.corpora import ACTED, STRESSED, STYLES, training_clips
 from stentor.models.recipe.voice.rows import DELAY, Batch, Mixture, Rows
@@ -44,7 +44,7 @@ class Hearing(Mixture):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Settings(Hearing, Course):
+class Settings(Hearing, Schedule):
     colour_db: float = 9.0
     noisy: float = 0.75
     scrambled: float = 0.2

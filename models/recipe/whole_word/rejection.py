@@ -1,15 +1,14 @@
 """Fits all that whole-word models reject by, and prints the table under "Limits" in docs/training.md.
 
-    python -m stentor.models.recipe.whole_word.rejection SPEECH --split test                       # only measures
-    python -m stentor.models.recipe.whole_word.rejection SPEECH --split test --fit                 # refits the regressions first
-    python -m stentor.models.recipe.whole_word.rejection SPEECH --split test --fit --packs PACKS   # and the sound network
+    python -m stentor.models.recipe.whole_word.rejection SPEECH --split test  # only measures
+    python -m stentor.models.recipe.whole_word.rejection SPEECH --split test --fit  # refits first
+    python -m stentor.models.recipe.whole_word.rejection SPEECH --split test --fit --packs PACKS  # and the network
 
 Fitting rewrites models/bundled/verifier.npz. It never reads test rows, whatever `--split` is measured.
 """
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, fields
 from pathlib import Path
 
 import numpy as np
@@ -19,63 +18,49 @@ from scipy.special import expit
 
 from stentor.engine import Audio, Recognizer
 from stentor.engine.arrays import Doubles, Floats
-from stentor.engine.model import FILLER, Heard
+from stentor.engine.decoder.hypothesis import Hypothesis
 from stentor.engine.whole_word.word_model import WordModel
 from stentor.models.recipe.whole_word.rejection_trials import FITTED, RATE, REPORTED, Corpora, Split, Trial
 from stentor.models.training import verification
 
-DECAY = 1.0  # on the squared weights of standardised signs
+DECAY = 1.0  # on the squared weights of standardised features
 
-Example = tuple[Doubles, bool]  # signs, and whether to accept
-
-
-@dataclass(frozen=True, eq=False)
-class _Witness(WordModel):
-    """Doubts every word, so that it is shown the filler's path too, and keeps both."""
-
-    paths: list[Heard] = field(default_factory=list)
-
-    def confidence(self, heard: Heard) -> tuple[float, Sequence[float]]:
-        self.is_speech(heard)
-        return 0.0, [0.0] * len(heard.words)
-
-    def is_speech(self, heard: Heard) -> bool:
-        if self.stands_out(heard):
-            self.paths.append(heard)
-        return False
+Example = tuple[Doubles, bool]  # features, and whether to accept
 
 
-def witnessed(model: WordModel, trials: Iterable[Trial]) -> Iterator[tuple[Trial, list[Heard]]]:
-    witness = _Witness(**{part.name: getattr(model, part.name) for part in fields(model)})
-    recognizer = Recognizer(witness)
+def decoded(model: WordModel, trials: Iterable[Trial]) -> Iterator[tuple[Trial, list[Hypothesis]]]:
+    """Each trial's paths through the words and through the filler, where they stand out from silence."""
+    recognizer = Recognizer(model)
     for trial in trials:
-        witness.paths.clear()
-        recognizer.recognize(Audio(trial.samples, RATE))
-        yield trial, list(witness.paths)
+        paths = [
+            path for found in recognizer.decodings(Audio(trial.samples, RATE)) for path in (found.match, found.filler)
+        ]
+        yield trial, [path for path in paths if path and model.confidence.stands_out(path)]
 
 
-def word_examples(model: WordModel, trial: Trial, paths: Sequence[Heard]) -> Iterator[Example]:
+def word_examples(model: WordModel, trial: Trial, paths: Sequence[Hypothesis]) -> Iterator[Example]:
     """A word that was heard more often than it was said is left out: there is no telling which one is right."""
-    times = Counter(span.word for heard in paths for span in heard.words)
-    for heard in paths:
-        for span in heard.words:
+    times = Counter(span.word for path in paths for span in path.words)
+    for path in paths:
+        fit = model.confidence.fit(path)
+        for span in path.words:
             if span.stop > span.first and not 0 < trial.said.count(span.word) < times[span.word]:
-                yield model.word_signs(heard, span), span.word in trial.said
+                yield model.confidence.word_features(path, fit, span), span.word in trial.said
 
 
-def speech_examples(model: WordModel, trial: Trial, paths: Sequence[Heard]) -> Iterator[Example]:
+def speech_examples(model: WordModel, trial: Trial, paths: Sequence[Hypothesis]) -> Iterator[Example]:
     """Of a recording of speech, only the longest stretch is sure to be speech."""
-    fillers = sorted((heard for heard in paths if heard.units.max() == FILLER), key=lambda heard: len(heard.units))
-    for heard in fillers if trial.kind == "noise" else fillers[-1:]:
-        yield model.speech_signs(heard), trial.kind != "noise"
+    fillers = sorted((path for path in paths if not path.words), key=lambda path: len(path.units))
+    for path in fillers if trial.kind == "noise" else fillers[-1:]:
+        yield model.confidence.speech_features(path), trial.kind != "noise"
 
 
 def regression(examples: Sequence[Example]) -> Floats:
-    """Logistic. The last sign is the constant 1."""
-    signs, right = map(np.array, zip(*examples, strict=True))
-    centre, spread = signs.mean(axis=0), signs.std(axis=0) + 1e-9
+    """Logistic. The last feature is the constant 1."""
+    features, right = map(np.array, zip(*examples, strict=True))
+    centre, spread = features.mean(axis=0), features.std(axis=0) + 1e-9
     centre[-1], spread[-1] = 0, 1
-    inputs = (signs - centre) / spread
+    inputs = (features - centre) / spread
 
     def loss(weights: Doubles) -> tuple[float, Doubles]:
         odds = inputs @ weights
@@ -92,7 +77,7 @@ def fit_weights(corpora: Corpora) -> dict[str, Floats]:
     speech: list[Example] = []
     for task in FITTED:
         model = corpora.model(task)
-        for trial, paths in witnessed(model, corpora.fitting_trials(task, model.commands)):
+        for trial, paths in decoded(model, corpora.fitting_trials(task, model.commands)):
             words += word_examples(model, trial, paths)
             speech += speech_examples(model, trial, paths)
     return {"word_weights": regression(words), "speech_weights": regression(speech)}

@@ -1,7 +1,7 @@
 """Fits the confidence of the speaker HMMs, and measures them, on CREMA-D (Cao et al. 2014; ODbL 1.0).
 
-    python -m stentor.models.recipe.whole_word.speaker_hmm crema.jsonl --split fit          # prints WEIGHTS
-    python -m stentor.models.recipe.whole_word.speaker_hmm crema.jsonl --split validation   # prints the table in the docs
+    python -m stentor.models.recipe.whole_word.speaker_hmm crema.jsonl --split fit  # prints WEIGHTS
+    python -m stentor.models.recipe.whole_word.speaker_hmm crema.jsonl --split validation  # the table in the docs
 
 Each speaker enrols on six neutral sentences and is tested on the other six; then the halves change places.
 """
@@ -40,7 +40,7 @@ Corpus = dict[tuple[str, str], dict[str, EnrolmentClip]]  # (speaker, style) -> 
 
 
 class Trials(NamedTuple):
-    """One row for each utterance against one panel."""
+    """One row for each utterance against one scorer."""
 
     evidence: Doubles
     right: Flags  # the best voice is the speaker
@@ -60,13 +60,13 @@ def read_corpus(manifest: Path, split: Split) -> Corpus:
 
 
 def trials(corpus: Corpus, model: HmmSpeakers, sizes: tuple[int, ...], vary_length: bool = False) -> Trials:
-    """Each utterance meets a random panel of each size that holds its speaker, and one that does not."""
+    """Each utterance meets a random scorer of each size that holds its speaker, and one that does not."""
     random, rows = np.random.default_rng(0), []
     speakers = sorted({speaker for speaker, _ in corpus})
     sentences = sorted({sentence for clips in corpus.values() for sentence in clips})
     for enrolled in (sentences[::2], sentences[1::2]):
         enrolments = [[corpus[name, "neutral"].get(sentence) for sentence in enrolled] for name in speakers]
-        panel = model.panel([voiceprint(model, filter(None, clips)) for clips in enrolments])
+        scorer = model.scorer([voiceprint(model, filter(None, clips)) for clips in enrolments])
         for (speaker, style), clips in corpus.items():
             own = speakers.index(speaker)
             spoken = [
@@ -77,12 +77,12 @@ def trials(corpus: Corpus, model: HmmSpeakers, sizes: tuple[int, ...], vary_leng
             for features in _varied(spoken, random) if vary_length else spoken:
                 if len(features) < LEAST_UTTERANCE:
                     continue
-                scores = panel.scores(features)
+                scores = scorer.scores(features)
                 for size, known in product(sizes, (True, False)):
                     others = random.permutation(np.delete(np.arange(len(speakers)), own))
                     chosen = np.array([own, *others] if known else others)[:size]
                     best = chosen[scores[chosen].argmax()]
-                    rows.append((evidence(features, scores[chosen], panel.voices[best]), best == own, known, style))
+                    rows.append((evidence(features, scores[chosen], scorer.voices[best]), best == own, known, style))
     return Trials(*map(np.array, zip(*rows, strict=True)))
 
 

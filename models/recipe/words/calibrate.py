@@ -7,7 +7,7 @@ import argparse
 import zlib
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import replace
 from difflib import SequenceMatcher
 from pathlib import Path
 from typing import NamedTuple
@@ -18,8 +18,7 @@ import scipy.special
 
 from stentor.engine import Recognizer
 from stentor.engine.arrays import Doubles
-from stentor.engine.model import Heard
-from stentor.engine.neural.confidence import FEATURES, Confidence, fit_features
+from stentor.engine.neural.confidence import FEATURES, ConfidenceNetwork, confidence_features
 from stentor.engine.neural.phone_model import PhoneModel
 from stentor.models import load, save
 from stentor.models.recipe.data.pack import read_packs
@@ -29,18 +28,6 @@ WIDTH = 12
 DECAY = 3.0
 FOLDS = 3
 SHORT_PIECE = 0.7  # seconds a word: more than this holds other words too
-
-
-@dataclass(frozen=True, eq=False)
-class _Witness(PhoneModel):
-    """Keeps what it is asked to judge."""
-
-    judged: list[Heard] = field(default_factory=list)
-
-    def confidence(self, heard: Heard) -> tuple[float, Sequence[float]]:
-        if heard.spotted or self.is_speech(heard):
-            self.judged.append(heard)
-        return 1.0, [1.0] * len(heard.words)
 
 
 class Outcome(NamedTuple):
@@ -54,26 +41,32 @@ class Outcome(NamedTuple):
 
 
 def outcomes(model: PhoneModel, trials: Iterable[Trial]) -> Iterator[Outcome]:
-    witness = _Witness(**{part.name: getattr(model, part.name) for part in fields(model)})
     for trial in trials:
-        witness.judged.clear()
-        seconds = Recognizer(witness, trial.options).recognize(trial.audio)["duration"]
+        decodings, seconds = (
+            Recognizer(model, trial.options).decodings(trial.audio),
+            len(trial.audio.samples) / trial.audio.rate,
+        )
+        matches = [found.match for found in decodings if found.match and model.confidence.is_speech(found.match)]
         said, texts, features, right = trial.said.split(), [], [], []
-        for heard in witness.judged:
-            words = [span.word for span in heard.words]
+        for hypothesis in [*matches, *(keyword for found in decodings for keyword in found.keywords)]:
+            words = [span.word for span in hypothesis.words]
             blocks = SequenceMatcher(None, words, said, autojunk=False).get_matching_blocks()
             each = [any(block.a <= i < block.a + block.size for block in blocks) for i in range(len(words))]
             # A pause may cut what was said into utterances, as in "Yes, he said": such a piece is rightly heard.
-            piece = heard.spotted or len(words) > 2 or len(heard.units) * model.frame_step < SHORT_PIECE * len(words)
+            piece = (
+                hypothesis.spotted
+                or len(words) > 2
+                or len(hypothesis.units) * model.acoustics.frame_step < SHORT_PIECE * len(words)
+            )
             whole = words == said or (piece and f" {' '.join(words)} " in f" {trial.said} ")
             right.append([whole, *(each if len(words) > 1 else [])])
-            features.append(fit_features(heard)[: len(right[-1])])
+            features.append(confidence_features(hypothesis)[: len(right[-1])])
             texts.append(" ".join(words))
         fold = zlib.crc32(trial.speaker.encode()) // 6 % FOLDS
         yield Outcome(trial.kind, fold, seconds, trial.said, texts, features, right)
 
 
-def fit(results: Sequence[Outcome]) -> Confidence:
+def fit(results: Sequence[Outcome]) -> ConfidenceNetwork:
     """Cross-entropy with weight decay. An utterance's words together weigh half as much as it does."""
     features = np.concatenate([rows for result in results for rows in result.features])
     labels = [row for result in results for row in result.right]
@@ -101,7 +94,9 @@ def fit(results: Sequence[Outcome]) -> Confidence:
     start = np.random.default_rng(0).normal(0, 0.2, (FEATURES + 2) * WIDTH + 1)
     first, second = parts(scipy.optimize.minimize(loss, start, jac=True, method="L-BFGS-B", options={"maxiter": 300}).x)
     scaled = first[:-1] / spread[:, None]
-    return Confidence(np.vstack([scaled, first[-1] - centre @ scaled]).astype(np.float32), second.astype(np.float32))
+    return ConfidenceNetwork(
+        np.vstack([scaled, first[-1] - centre @ scaled]).astype(np.float32), second.astype(np.float32)
+    )
 
 
 def calibration_error(confidences: Doubles, right: Doubles) -> float:
@@ -111,10 +106,10 @@ def calibration_error(confidences: Doubles, right: Doubles) -> float:
 
 
 def report(results: Sequence[Outcome], floors: Sequence[float]) -> Iterator[str]:
-    judges = [fit([result for result in results if result.fold != fold]) for fold in range(FOLDS)]
+    networks = [fit([result for result in results if result.fold != fold]) for fold in range(FOLDS)]
     kinds = defaultdict(list)
     for result in results:
-        kinds[result.kind].append((result, [judges[result.fold](rows) for rows in result.features]))
+        kinds[result.kind].append((result, [networks[result.fold](rows) for rows in result.features]))
     yield f"{'min_confidence':46}" + "".join(f"{floor:7.2f}" for floor in floors) + "    ECE %"
     for kind, judged in kinds.items():
         wholes = np.array([(p[0], r[0]) for result, ps in judged for p, r in zip(ps, result.right, strict=True)])
@@ -153,8 +148,8 @@ def main() -> None:
     if not isinstance(model, PhoneModel):
         parser.error("that is not a phone model")
     results = list(outcomes(model, Trials(*read_packs(sorted(args.packs.glob("*.npy"))))))
-    print(*report(results, sorted({0, 0.1, 0.2, 0.3, 0.4, 0.6, 0.8, model.min_confidence})), sep="\n")
-    save(replace(model, judge=fit(results)), args.model)
+    print(*report(results, sorted({0, 0.1, 0.2, 0.3, 0.4, 0.6, 0.8, model.confidence.threshold})), sep="\n")
+    save(replace(model, confidence_network=fit(results)), args.model)
 
 
 if __name__ == "__main__":

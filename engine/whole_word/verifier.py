@@ -1,6 +1,5 @@
-"""How sure a whole-word model is that a stretch is speech, and that a word on its best path was said."""
+"""The features by which a whole-word model tells speech from noise, and its own words from others."""
 
-import math
 from dataclasses import dataclass
 from typing import Final, NamedTuple
 
@@ -10,9 +9,9 @@ from stentor.engine.arrays import Doubles, Flags, Floats, Ints
 from stentor.engine.kernels.jit import kernel
 from stentor.engine.whole_word.sound_network import NOISE, QUIET, STRIDE, SoundNetwork
 
-# Stored models hold a weight for each sign, so they depend on how the signs are defined.
-WORD_SIGNS: Final = 11
-SPEECH_SIGNS: Final = 6
+# Stored models hold a weight for each feature, so they depend on how the features are defined.
+WORD_FEATURES: Final = 11
+SPEECH_FEATURES: Final = 6
 CLEAR_GAIN = 3.0  # nats over silence, for a frame that is clearly speech
 FEWEST_CLEAR_FRAMES, LEAST_CLEAR_SHARE = 6, 0.2
 SPEECH_WINDOW = 100  # frames: so much speech is enough, whatever surrounds it
@@ -29,8 +28,8 @@ class Verifier:
     network: SoundNetwork
     states: Floats  # [word states, SOUNDS]: the mean of each state's `state_sounds` in training, of unit length
     usual: Floats  # [commands]: the likeness to those states of a token that was held out
-    word_weights: Floats  # of `word_signs`
-    speech_weights: Floats  # of `speech_signs`
+    word_weights: Floats  # of `word_features`
+    speech_weights: Floats  # of `speech_features`
 
 
 class Fit(NamedTuple):
@@ -46,16 +45,12 @@ def prior(states: int) -> float:
     return PHRASE_BENEFIT * min(max((states - shortest) / (longest - shortest), 0), 1)
 
 
-def probability(odds: float) -> float:
-    return 0.5 + 0.5 * math.tanh(0.5 * odds)
-
-
 def stands_out(over_silence: Floats) -> bool:
     clear = np.count_nonzero(over_silence > CLEAR_GAIN)
     return bool(clear >= max(FEWEST_CLEAR_FRAMES, LEAST_CLEAR_SHARE * len(over_silence)))
 
 
-def speech_signs(fit: Fit, marked: Flags) -> Doubles:
+def speech_features(fit: Fit, marked: Flags) -> Doubles:
     """What tells speech from noise, in the clearest SPEECH_WINDOW of the marked frames.
 
     Speech gives phones that are clear and that change; a noise gives vague ones, or the same one throughout.
@@ -90,7 +85,7 @@ def state_sounds(sounds: Floats, units: Ints, first: int) -> tuple[Floats, Ints]
 
 
 @kernel
-def word_signs(
+def word_features(
     sounds: Floats,
     units: Ints,
     first: int,

@@ -19,11 +19,11 @@ PHRASES, MOST_CLIPS = 10, 100
 PAUSE_SECONDS = 0.8
 PAUSE_NOISE = 8 / 32768
 QUIET_DB = 30  # under a clip's loudest 10 ms: where its speech has ended
-GRID = 480  # samples: every repeat of the tape then meets the model's frames in the same place
+GRID = 480  # samples: every repeat of the bench_audio then meets the model's frames in the same place
 
 Pcm = np.typing.NDArray[np.int16]
 
-# Three slots whose product pads the tape's own phrases out to a large list.
+# Three slots whose product pads the bench_audio's own phrases out to a large list.
 _SLOTS = (
     "open close start check reset lock test clear arm hold",
     "door valve pump fan light gate motor brake camera filter heater ladder mirror radio sensor shutter "
@@ -40,7 +40,7 @@ class Command(NamedTuple):
     end: float  # of its speech
 
 
-class Tape:
+class BenchmarkAudio:
     def __init__(self, manifest: Path) -> None:
         """From the manifest's test rows that say one of its ten commonest texts."""
         rows = select(manifest, "test")

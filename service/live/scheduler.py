@@ -20,7 +20,7 @@ LOAD_MEMORY_SECONDS = 2.0
 LONGEST_WAY_GIVEN = 0.25
 
 
-class Pacer:
+class Scheduler:
     def __init__(self, settings: Settings) -> None:
         self._longest_tick, self._max_streams = settings.tick_seconds, settings.max_streams
         self.streams = 0

@@ -27,7 +27,7 @@ MAX_ENROLMENT_SECONDS = 1200
 log = logging.getLogger(__name__)
 
 
-class Hub:
+class RecognizerCache:
     def __init__(self, settings: Settings, warm: bool = False) -> None:
         self.models = Catalogue(settings, warm)
         self.database = Database(settings)

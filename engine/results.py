@@ -6,7 +6,7 @@ from typing import cast
 from stentor.engine.events import Alert, Event, Result, Trace, Utterance
 
 
-class Transcript:
+class TrackResult:
     def __init__(self) -> None:
         self.duration = 0.0
         self.utterances: list[Utterance] = []
@@ -32,7 +32,7 @@ def _untyped(event: Event) -> dict[str, object]:
     return {key: value for key, value in event.items() if key != "type"}
 
 
-def result_of(tracks: Sequence[Transcript], styles: list[str], frame_step: float, trace: bool, split: bool) -> Result:
+def result_of(tracks: Sequence[TrackResult], styles: list[str], frame_step: float, trace: bool, split: bool) -> Result:
     if split:
         for number, track in enumerate(tracks):
             for utterance in track.utterances:

@@ -11,49 +11,48 @@ from stentor.engine.grammar.jsgf import parse_jsgf
 from stentor.engine.grammar.word_graph import WordGraph, loop_graph, phrase_graph
 from stentor.engine.model import Model
 from stentor.engine.options import Options
-from stentor.engine.text.normalization import word_key
+from stentor.engine.text.normalization import plain, word_key
 
 # In states. A large graph takes about 100 bytes for each, and a small one is counted as though it had the least.
 CACHE_SIZE, LEAST_SIZE = 3_000_000, 30_000
 
 
 @dataclass(frozen=True, eq=False)
-class Language:
+class CompiledGrammar:
     graph: Graph
     slots: Callable[[Sequence[str]], dict[str, str]] | None
     keywords_only: bool
 
 
-def language_for(model: Model, options: Options) -> Language:
+def compile_grammar(model: Model, options: Options) -> CompiledGrammar:
     own = tuple((word, (said,) if isinstance(said, str) else said) for word, said in options.pronunciations.items())
     return _compile(model, options.phrases, options.grammar, options.keywords, own)
 
 
-@cached(LRUCache(CACHE_SIZE, lambda language: max(len(language.graph.states), LEAST_SIZE)), lock=Lock())
+@cached(LRUCache(CACHE_SIZE, lambda compiled: max(len(compiled.graph.states), LEAST_SIZE)), lock=Lock())
 def _compile(
     model: Model,
     phrases: tuple[str, ...] | None,
     grammar: str | None,
     keywords: tuple[str, ...],
     pronunciations: tuple[tuple[str, tuple[str, ...]], ...],
-) -> Language:
+) -> CompiledGrammar:
     slots = None
     if grammar is not None:
-        parsed = parse_jsgf(grammar, tokens=model.tokens)
+        parsed = parse_jsgf(grammar, tokens=model.lexicon.tokens)
         words, slots = parsed.graph, parsed.slots
     elif phrases is not None:
-        words = phrase_graph(map(model.tokens, phrases))
+        words = phrase_graph(map(model.lexicon.tokens, phrases))
     else:
         words = WordGraph([], {}) if keywords else loop_graph(model.commands)
 
-    own = {word_key(word): said for word, said in pronunciations}
+    own = {word_key(plain(word)): said for word, said in pronunciations}
     for word, said in pronunciations:
-        model.spellings(word, said)  # a mistake is reported even in a word that nothing uses
+        model.lexicon.pronunciations(word, said)  # a mistake is reported even in a word that nothing uses
     graph = compile_graph(
         words,
-        phrase_graph(map(model.tokens, keywords)),
-        lambda token: model.spellings(token, own.get(word_key(token), ())),
-        model.topology,
-        model.frame_step,
+        phrase_graph(map(model.lexicon.tokens, keywords)),
+        lambda token: model.lexicon.pronunciations(token, own.get(word_key(plain(token)), ())),
+        model.acoustics.topology,
     )
-    return Language(graph, slots, keywords_only=not words.arcs and bool(keywords))
+    return CompiledGrammar(graph, slots, keywords_only=not words.arcs and bool(keywords))

@@ -1,0 +1,20 @@
+"""The settings that a phone model's file holds beside its weights."""
+
+from pydantic import BaseModel, ConfigDict, Field
+
+
+class Tuning(BaseModel):
+    """What was chosen on validation speakers for one set of networks. Penalties are natural logarithms."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    beam: float = Field(default=16.0, gt=0, le=100)
+    blank_penalty: float = 2.5
+    filler_penalty: float = 3.0
+    word_penalty: float = 2.0
+    clear_speech: float = 1.5  # the speech logit that an utterance must pass
+    matched_speech: float = 0.5  # the same, where its words are accepted
+    onset_penalty: float = 1.0  # for leaving silence
+    switch_penalty: float = 3.0  # for changing style
+    style_weight: float = Field(default=0.2, gt=0)  # of a frame's style logits beside its phone logits
+    min_confidence: float = Field(default=0.15, ge=0, le=1)

@@ -1,0 +1,42 @@
+"""The best hypothesis so far, while an utterance is in progress."""
+
+from collections.abc import Callable
+
+from stentor.engine.configuration import Configuration
+from stentor.engine.decoder.hypothesis import Segment
+from stentor.engine.decoder.lattice import along, keyword_runs, text_of
+from stentor.engine.decoder.search import Search
+from stentor.engine.events import PartialEvent, Speaker
+
+
+class PartialResults:
+    """Of one utterance."""
+
+    def __init__(self, configuration: Configuration, search: Search, segment: Callable[[int, int], Segment]) -> None:
+        self._configuration, self._search, self._segment = configuration, search, segment
+        self._speaker: Speaker | None = None
+        self._next_guess = search.first_guess
+        self._shown: object = ("", [], None)
+
+    def latest(self, duration: float) -> PartialEvent | None:
+        """None if it would say nothing new."""
+        configuration, graph = self._configuration, self._search.graph
+        path, outside = self._search.leader()
+        length = len(path.units)
+        if not length:
+            return None
+        if configuration.roster and length >= self._next_guess:
+            self._speaker = configuration.roster.identify(along(path, self._segment(path.first, path.first + length)))
+            self._next_guess <<= (length // self._next_guess).bit_length()  # keeps the work linear in the length
+        keywords = [text_of(graph, words) for words in keyword_runs(graph, path)] if outside else []
+        text = (
+            " ".join(keywords) if configuration.grammar.keywords_only else "" if outside else text_of(graph, path.words)
+        )
+        before, self._shown = self._shown, (text, keywords, self._speaker and self._speaker["name"])
+        if before == self._shown:
+            return None
+        start, end = configuration.seconds(path.first, duration), configuration.seconds(path.first + length, duration)
+        event: PartialEvent = {"type": "partial", "start": start, "end": end, "text": text, "speaker": self._speaker}
+        if configuration.options.keywords:
+            event["keywords"] = keywords
+        return event

@@ -1,0 +1,79 @@
+"""A whole-word model's frames and scores, from Gaussian mixtures."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from stentor.engine.arrays import Floats, Ints, Records, records
+from stentor.engine.decoder.topology import FILLER, SILENCE, Topology
+from stentor.engine.features.cepstra import LOOKAHEAD, FeatureSet, FrontEnd
+from stentor.engine.features.spectrum import FRAME_STEP
+from stentor.engine.hmm.gaussians import Mixtures, moments
+from stentor.engine.model import Scorer, Scores
+from stentor.engine.whole_word.lexicon import FIRST_WORD_UNIT
+
+# Long phrases differ by more nats than short words do, so the search is scaled to a word's usual number of states.
+PENALTY_PER_WORD, PENALTY_PER_STATE = 20.0, 3.5
+BEAM_PAST_PENALTY = ((15, 30, 200), (20.0, 78.0, 520.0))  # at these numbers of states
+TRACE_LAG = 12
+TRACE_SCALE = 0.8
+
+
+def word_topology(log_transitions: Floats, usual_states: float) -> Topology:
+    penalty = PENALTY_PER_WORD + PENALTY_PER_STATE * usual_states
+    beam = penalty + float(np.interp(usual_states, *BEAM_PAST_PENALTY))
+    return Topology(log_transitions, beam, penalty, TRACE_LAG, TRACE_SCALE)
+
+
+@dataclass(frozen=True, eq=False)
+class WordAcoustics:
+    rate: int
+    layout: FeatureSet
+    words: Mixtures  # row (unit - FIRST_WORD_UNIT) * channels + channel
+    background: Mixtures  # silence, then the filler of each channel
+    topology: Topology
+
+    frame_step = FRAME_STEP
+    lookahead = LOOKAHEAD
+
+    @property
+    def channels(self) -> int:
+        return int(self.topology.log_transitions.shape[2])
+
+    @cached_property
+    def frame_type(self) -> np.dtype:
+        """The features, and the scores of the background's mixtures."""
+        return np.dtype(
+            [("features", "f4", (sum(self.layout),)), ("silence", "f4"), ("fillers", "f4", (self.channels,))]
+        )
+
+    def scorer(self) -> Scorer:
+        return WordScorer(self)
+
+    def scores(self, features: Floats) -> Scores:
+        terms = moments(features)
+        units = self._units.score_moments(terms).reshape(len(terms), len(self.topology.log_transitions), self.channels)
+        background = self.background.score_moments(terms)
+        units[:, SILENCE], units[:, FILLER] = background[:, :1], background[:, 1:]
+        return Scores(units, records((features, background), self.frame_type))
+
+    def unit_scores(self, frames: Records) -> Floats:
+        return self.scores(frames["features"].copy()).units
+
+    def along(self, features: Floats, units: Ints) -> Floats:
+        """Each frame's score in the best channel of its unit, if that belongs to a word."""
+        return np.asarray(self._units.score_along(features, units * np.int32(self.channels), self.channels).max(axis=1))
+
+    @cached_property
+    def _units(self) -> Mixtures:
+        """The words after stand-ins for silence and the filler, so that the product needs no copying."""
+        return Mixtures.concatenate([self.words[np.zeros(FIRST_WORD_UNIT * self.channels, int)], self.words])
+
+
+class WordScorer:
+    def __init__(self, acoustics: WordAcoustics) -> None:
+        self._acoustics, self._front_end = acoustics, FrontEnd(acoustics.rate, acoustics.layout)
+
+    def push(self, samples: Floats, spectrum: Floats) -> Scores:
+        return self._acoustics.scores(self._front_end.push(samples, spectrum))

@@ -1,0 +1,82 @@
+"""How sure a whole-word model is that a stretch is speech, and that each word on its best path was said."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from stentor.engine.arrays import Doubles, Floats
+from stentor.engine.decoder.hypothesis import Hypothesis, Span
+from stentor.engine.decoder.topology import FILLER, LEAVE, SILENCE
+from stentor.engine.kernels.logistic import sigmoid
+from stentor.engine.whole_word import verifier
+from stentor.engine.whole_word.acoustics import WordAcoustics
+from stentor.engine.whole_word.lexicon import FIRST_WORD_UNIT, WordLexicon
+from stentor.engine.whole_word.verifier import Fit, Verifier
+
+
+@dataclass(frozen=True, eq=False)
+class WordConfidence:
+    acoustics: WordAcoustics
+    lexicon: WordLexicon
+    verifier: Verifier
+
+    threshold = 0.25
+
+    def is_speech(self, hypothesis: Hypothesis) -> bool:
+        """Words have passed the stricter test of their confidence, so only the filler's path meets the network's."""
+        return self.stands_out(hypothesis) and bool(
+            hypothesis.words or self.speech_features(hypothesis) @ self.verifier.speech_weights > 0
+        )
+
+    def __call__(self, hypothesis: Hypothesis) -> tuple[float, Sequence[float]]:
+        """The text is as sure as its least sure word. One that began before the longest utterance's reach has 0."""
+        fit = self.fit(hypothesis)
+        words = [self._of_word(hypothesis, fit, word) if word.stop > word.first else 0.0 for word in hypothesis.words]
+        return min(words, default=0.0), words
+
+    def stands_out(self, hypothesis: Hypothesis) -> bool:
+        return verifier.stands_out(self._gains(hypothesis)[0][hypothesis.units != SILENCE])
+
+    def fit(self, hypothesis: Hypothesis) -> Fit:
+        return Fit(*self._gains(hypothesis), self.verifier.network.probabilities(hypothesis.frames["features"]))
+
+    def speech_features(self, hypothesis: Hypothesis) -> Doubles:
+        return verifier.speech_features(self.fit(hypothesis), hypothesis.units != SILENCE)
+
+    def word_features(self, hypothesis: Hypothesis, fit: Fit, word: Span) -> Doubles:
+        units, first_units = hypothesis.units[word.first : word.stop], self.lexicon.first_units
+        first, stop = int(units[0]), int(units[-1]) + 1
+        return verifier.word_features(
+            fit.sounds,
+            units,
+            word.first,
+            self.verifier.states[first - FIRST_WORD_UNIT : stop - FIRST_WORD_UNIT],
+            float(self.verifier.usual[first_units.searchsorted(first, "right") - 1]),
+            fit.over_filler[word.first : word.stop],
+            hypothesis.lead / sum(other.stop - other.first for other in hypothesis.words),
+            float(self._usual_stays[first:stop].sum()),
+            len(first_units) - 1,
+        )
+
+    def _of_word(self, hypothesis: Hypothesis, fit: Fit, word: Span) -> float:
+        first, last = int(hypothesis.units[word.first]), int(hypothesis.units[word.stop - 1])
+        odds = float(self.word_features(hypothesis, fit, word) @ self.verifier.word_weights)
+        odds += verifier.prior(last - first + 1)
+        if odds < verifier.BEYOND_DOUBT:
+            scores = self.acoustics.unit_scores(hypothesis.frames[word.first : word.stop])
+            deficit = verifier.deficit(scores, self.lexicon.first_units, last)
+            odds -= verifier.DEFICIT_WEIGHT * max(0.0, deficit - verifier.FORGIVEN_DEFICIT)
+        return float(sigmoid(odds))
+
+    def _gains(self, hypothesis: Hypothesis) -> tuple[Floats, Floats]:
+        """Each frame's score on the path, less silence's and less the filler's."""
+        frames, units = hypothesis.frames, hypothesis.units
+        filler = frames["fillers"].max(axis=1)
+        own = self.acoustics.along(frames["features"].copy(), units) if units.max() > FILLER else filler
+        return np.where(units == FILLER, filler, own) - frames["silence"], own - filler
+
+    @cached_property
+    def _usual_stays(self) -> Floats:
+        return np.asarray(1 / np.exp(self.acoustics.topology.log_transitions[:, LEAVE]).sum(axis=2).mean(axis=1))

@@ -1,0 +1,36 @@
+"""Brings the tensors of every released model file to today's shape, with the same results."""
+
+import numpy as np
+
+from stentor.engine.errors import ModelError
+from stentor.engine.neural.tower import Tensors
+from stentor.engine.neural.towers import TIMBRE
+from stentor.engine.neural.voiceprints import CONDITIONS
+
+
+def migrated(kind: str, tensors: Tensors) -> Tensors:
+    try:
+        if kind == "phones" and "speaker.head.bias" not in tensors:
+            tensors = _with_speaker_tower(tensors)
+    except (ValueError, IndexError, TypeError) as error:
+        raise ModelError(f"the speaker model does not fit the networks: {error}") from None
+    return tensors
+
+
+def _with_speaker_tower(tensors: Tensors) -> Tensors:
+    """In format 1, the style tower's later outputs told the speaker, with no timbre, no cohort and four conditions."""
+    styles, values = len(tensors["speakers.usual_calm"]), len(tensors["speakers.whitening"])
+    speaker = {
+        name.replace("voice.", "speaker.", 1): tensor[styles : styles + values] if ".head." in name else tensor
+        for name, tensor in tensors.items()
+        if name.startswith("voice.")
+    }
+    calibration, outputs = tensors["speakers.calibration"], len(tensors["voice.head.bias"])
+    return {
+        **tensors,
+        **speaker,
+        "speakers.calibration": np.pad(calibration, ((0, 0), (0, CONDITIONS - calibration.shape[1]))),
+        "speakers.offsets": np.pad(tensors["speakers.offsets"], ((0, outputs), (0, TIMBRE))),
+        "speakers.timbre_whitening": np.zeros((TIMBRE, TIMBRE), np.float32),
+        "speakers.cohort": np.zeros((0, values + TIMBRE), np.float32),
+    }
