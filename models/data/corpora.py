@@ -33,6 +33,7 @@ CREMA_SENTENCES = {
     "TSI": "the surface is slick",
     "WSI": "we'll stop in a couple of minutes",
 }
+MODEL_LABELLED = "model_labelled.tsv"
 
 
 def is_held_out(speaker: str) -> bool:
@@ -63,13 +64,18 @@ def common_voice(root: Path) -> Iterator[Recording]:
             yield Recording(root / row["filename"], Path(row["filename"]).stem, row["text"])
 
 
-def common_voice_clips(root: Path) -> Iterator[Recording]:
+def common_voice_clips(root: Path, listing: str = "validated.tsv") -> Iterator[Recording]:
     """Later versions: validated.tsv beside clips/, which may hold only some of them."""
-    with (root / "validated.tsv").open(encoding="utf-8") as table:
+    with (root / listing).open(encoding="utf-8") as table:
         for row in csv.DictReader(table, delimiter="\t", quoting=csv.QUOTE_NONE):
             path, text = root / "clips" / row["path"], row["sentence"].replace("\u2019", "'")
             if _spelled_out(text) and path.exists():
                 yield Recording(path, row["client_id"][:16], text)
+
+
+def common_voice_labelled(root: Path) -> Iterator[Recording]:
+    """The model_labelled.tsv that `recipe pseudo-label` writes beside clips/."""
+    return common_voice_clips(root, MODEL_LABELLED)
 
 
 def cmu_arctic(root: Path) -> Iterator[Recording]:
@@ -150,6 +156,24 @@ def ambience(root: Path) -> Iterator[Recording]:
     return (Recording(path, path.stem) for path in sorted(root.glob("*.ogg")) if not path.stem.endswith("-noise"))
 
 
+def household(root: Path) -> Iterator[Recording]:
+    """noises-*/*.wav and bg_noise-*/*.wav, as in OpenVoiceOS's not-wake-words/noises."""
+    return (
+        Recording(path, path.stem) for part in ("noises", "bg_noise") for path in sorted(root.glob(f"{part}-*/*.wav"))
+    )
+
+
+def music(root: Path) -> Iterator[Recording]:
+    """NAME.wav, as in Asterisk's music on hold."""
+    return (Recording(path, path.stem) for path in sorted(root.glob("*.wav")))
+
+
+def rooms(root: Path) -> Iterator[Recording]:
+    """Impulse responses under Rooms/ and Enclosed Spaces/Automobiles/, as in Conner's IR Library."""
+    parts = ("Rooms", "Enclosed Spaces/Automobiles")
+    return (Recording(path, path.stem) for part in parts for path in sorted((root / part).rglob("*.wav")))
+
+
 def _spelled_out(text: str) -> bool:
     return not re.search(r"\d", text)
 
@@ -158,8 +182,18 @@ def _table(path: Path) -> dict[str, str]:
     return dict(line.split(maxsplit=1) for line in path.read_text(encoding="utf-8").splitlines())
 
 
-_SENTENCES = (librispeech, common_voice, common_voice_clips, cmu_arctic, speechocean, kathleen, crema)
+_SENTENCES = (
+    librispeech,
+    common_voice,
+    common_voice_clips,
+    common_voice_labelled,
+    cmu_arctic,
+    speechocean,
+    kathleen,
+    crema,
+)
 _WORDS = (speech_commands, an4, wake_words, shtooka)
+_SOUNDS = (esc10, backgrounds, ambience, household, music, rooms)
 READERS: dict[str, Callable[[Path], Iterator[Recording]]] = {
-    reader.__name__: reader for reader in (*_SENTENCES, *_WORDS, esc10, backgrounds, ambience)
+    reader.__name__: reader for reader in (*_SENTENCES, *_WORDS, *_SOUNDS)
 }
