@@ -35,6 +35,10 @@ def complain(message: str) -> None:
     err.print(Text.assemble(("error: ", "bold red"), plain(message)), soft_wrap=True)
 
 
+def warn(message: str) -> None:
+    err.print(Text.assemble(("warning: ", "bold yellow"), plain(message)), soft_wrap=True)
+
+
 def note(message: str) -> None:
     err.print(plain(message, "dim"), soft_wrap=True)
 

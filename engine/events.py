@@ -70,6 +70,7 @@ class Result(TypedDict):
     frame_step: float
     utterances: list[Utterance]
     alerts: list[Alert]
+    warnings: list[str]  # sentences on what makes the result less than whole or sure, such as lost audio
     trace: NotRequired[Trace]
     traces: NotRequired[list[Trace]]  # in place of `trace`, one for each track that was heard apart
 

@@ -46,6 +46,7 @@ class Recognizer:
         grammar = compile_grammar(model, options)
         space = SearchSpace(grammar.graph, model.acoustics.topology, self.frame_step, stressed)
         self.configuration = Configuration(model, options, grammar, space, roster if roster and roster.names else None)
+        self.warnings: tuple[str, ...] = ()  # about the model or options; every result opens with them
 
     def stream(self, sample_rate: int = 16000, encoding: Encoding = "pcm_s16le") -> Stream:
         return Stream(self.configuration, sample_rate, encoding, live=True)
@@ -56,6 +57,7 @@ class Recognizer:
         """A whole file, with the results that a stream of it would give. `progress` is told the seconds done."""
         split = self.options.tracks == "split"
         streams: list[tuple[Stream, TrackResult]] = []
+        warnings = list(self.warnings)
         for block in read_blocks(source, max_seconds):
             tracks = block.tracks() if split else [block.mixed()]
             streams = streams or [
@@ -68,7 +70,8 @@ class Recognizer:
         for stream, result in streams:
             result.add(stream.finish())
         results = [result for _, result in streams]
-        return result_of(results, self.styles, self.frame_step, bool(self.options.trace and self.options.stress), split)
+        trace = bool(self.options.trace and self.options.stress)
+        return result_of(results, self.styles, self.frame_step, trace, split, warnings)
 
     def decodings(self, audio: Audio) -> list[Decoding]:
         """The first pass's reading of each utterance, with nothing yet accepted or rejected. It serves calibration."""

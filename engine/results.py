@@ -32,7 +32,9 @@ def _untyped(event: Event) -> dict[str, object]:
     return {key: value for key, value in event.items() if key != "type"}
 
 
-def result_of(tracks: Sequence[TrackResult], styles: list[str], frame_step: float, trace: bool, split: bool) -> Result:
+def result_of(
+    tracks: Sequence[TrackResult], styles: list[str], frame_step: float, trace: bool, split: bool, warnings: list[str]
+) -> Result:
     if split:
         for number, track in enumerate(tracks):
             for utterance in track.utterances:
@@ -47,6 +49,7 @@ def result_of(tracks: Sequence[TrackResult], styles: list[str], frame_step: floa
             (heard for track in tracks for heard in track.utterances), key=lambda heard: heard["start"]
         ),
         "alerts": sorted((alert for track in tracks for alert in track.alerts), key=lambda alert: alert["time"]),
+        "warnings": warnings,
     }
     if trace and split:
         result["traces"] = [track.trace for track in tracks]

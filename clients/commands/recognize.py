@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from stentor.clients.flags import Json, Listening, with_listening_flags
-from stentor.clients.terminal import CommandError, complain, out, plain, print_json, progress_bars
+from stentor.clients.terminal import CommandError, complain, out, plain, print_json, progress_bars, warn
 
 
 @with_listening_flags
@@ -39,6 +39,8 @@ def recognize(
     files = batch.audio_files(paths)
     export = Export(form, files, folder) if form else None
     job = prepare_job(replace(listening, trace=True) if export and export.about.needs_trace else listening)
+    for warning in job.recognizer.warnings:
+        warn(warning)
     outcomes = batch.on_cluster(job, files, dask) if dask else batch.on_this_machine(job, files, workers)
     failed = False
     # On a terminal the results themselves show the progress.
@@ -55,6 +57,9 @@ def recognize(
                 print_json({"file": str(file), **outcome})
             else:
                 out.print(plain(file, "underline"), *result_lines(outcome), sep="\n", soft_wrap=True)
+            for warning in [] if isinstance(outcome, StentorError) else outcome["warnings"]:
+                if warning not in job.recognizer.warnings:
+                    warn(f"{file}: {warning}")
             advance("recognizing", done, len(files))
     if failed:
         raise typer.Exit(1)

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import anyio.to_thread
 from fastapi import APIRouter, Query, Request, Response
-from pydantic import TypeAdapter, ValidationError
+from pydantic import Field, TypeAdapter, ValidationError
 from pydantic_core import SchemaValidator
 from typing_extensions import TypedDict
 
@@ -34,7 +34,13 @@ def _failing_fast(schema: Any) -> Any:
     return schema
 
 
-_RESULT = SchemaValidator(_failing_fast(TypeAdapter(Result).core_schema))
+class _SavedResult(Result):
+    """One saved by version 0.1 has no warnings."""
+
+    warnings: Annotated[list[str], Field(default_factory=list)]
+
+
+_RESULT = SchemaValidator(_failing_fast(TypeAdapter(_SavedResult).core_schema))
 _BODY = {"required": True, "content": {"application/json": {"schema": {"$ref": "#/components/schemas/Result"}}}}
 _ANSWER: dict[str, Any] = {"content": {about.media_type: {} for about in FORMATS.values()}}
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Annotated
 from uuid import UUID
 
+import orjson
 from fastapi import APIRouter, File, Response
 from fastapi.responses import StreamingResponse
 
@@ -33,7 +34,7 @@ def get_job(id: UUID, worker: ThisWorker) -> Job:
 @router.get("/v1/jobs/{id}/results", response_model=Outcomes)
 def get_results(id: UUID, worker: ThisWorker) -> Response:
     """As /v1/batch answers; 409 until the job is done."""
-    return StreamingResponse(_joined(worker.jobs.outcomes(id)), media_type="application/json")
+    return StreamingResponse(_joined(map(_with_warnings, worker.jobs.outcomes(id))), media_type="application/json")
 
 
 @router.delete("/v1/jobs/{id}", status_code=204)
@@ -47,3 +48,13 @@ def _joined(outcomes: Iterator[bytes]) -> Iterator[bytes]:
     for outcome in outcomes:
         yield b"," + outcome
     yield b"]}"
+
+
+def _with_warnings(stored: bytes) -> bytes:
+    """A result stored by version 0.1 has none. Others are not parsed, as one may be many megabytes."""
+    if b'"warnings":[' in stored:
+        return stored
+    outcome = orjson.loads(stored)
+    if "result" in outcome:
+        outcome["result"]["warnings"] = []
+    return orjson.dumps(outcome)

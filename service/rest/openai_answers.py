@@ -33,7 +33,7 @@ def in_format(result: Result, format: ResponseFormat, language: str, with_words:
                 body["words"] = [word for utterance in utterances for word in utterance["words"]]
         case "diarized_json":
             body |= whole | {"segments": [_speaker_segment(*pair) for pair in enumerate(utterances)]}
-    return Json(body | {"utterances": utterances, "alerts": result["alerts"]})
+    return Json(body | {"utterances": utterances, "alerts": result["alerts"], "warnings": result["warnings"]})
 
 
 def as_events(result: Result, diarized: bool) -> Response:

@@ -18,6 +18,10 @@ export function dismiss() {
   $("notice").hidden = true;
 }
 
+export function showWarnings(warnings) {
+  $("warnings").replaceChildren(...warnings.map((text) => element("p", {}, element("strong", {}, "Warning. "), text)));
+}
+
 /** A line of status beside a form: a string, or an Error. */
 export function remark(node, outcome) {
   const failed = outcome instanceof Error;

@@ -23,7 +23,7 @@ export class Take {
   /** `result` needs only styles and frame_step. `file` is null for the microphone. */
   constructor(result, file = null) {
     const trace = result.styles.length ? { trace: { start: 0, end: 0, path: [], scores: [], level: [] } } : {};
-    this.result = { duration: 0, utterances: [], alerts: [], ...trace, ...result };
+    this.result = { duration: 0, utterances: [], alerts: [], warnings: [], ...trace, ...result };
     this.file = file;
   }
 

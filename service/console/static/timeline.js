@@ -4,7 +4,7 @@ import { draw, forgetLayout, setLanes } from "./chart.js";
 import { $, setText } from "./dom.js";
 import { onLogTime, showLog } from "./log.js";
 import { clock, spoken } from "./marks.js";
-import { complain } from "./notices.js";
+import { complain, showWarnings } from "./notices.js";
 import { showReadout } from "./readout.js";
 import { Take, lastBefore } from "./take.js";
 
@@ -31,6 +31,7 @@ export function show(next) {
   take = next;
   setLanes(take.result.styles);
   showLog(take.result);
+  showWarnings(take.result.warnings);
   refresh();
 }
 
