@@ -1,7 +1,5 @@
 """The FastAPI application. Live streams do not pass through it: see `live.connection`."""
 
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
 from http import HTTPStatus
 from importlib.metadata import version
 from typing import Any
@@ -13,14 +11,13 @@ from starlette.exceptions import HTTPException
 
 from stentor.engine import Options
 from stentor.engine.options import describe_faults
-from stentor.service import console, logs
+from stentor.service import console, logs, worker
 from stentor.service.access import Access
 from stentor.service.errors import Problem, RequestError, problem_of
 from stentor.service.rest import formats, jobs, openai, recognition, speakers, status
 from stentor.service.rest.common import refusal
-from stentor.service.rest.gate import BodyError, Gate
+from stentor.service.rest.middleware import AccessMiddleware, BodyError
 from stentor.service.settings import Settings
-from stentor.service.worker import Worker
 
 DESCRIPTION = """What was said, how it was said, and who said it.
 
@@ -41,17 +38,11 @@ def create_app() -> FastAPI:
     settings = Settings.load()
     logs.configure(settings)
 
-    @asynccontextmanager
-    async def lifespan(_: FastAPI) -> AsyncIterator[dict[str, Worker]]:
-        worker = Worker(settings)
-        async with worker.running():
-            yield {"worker": worker}
-
     app = App(
         title="Stentor",
         version=version("stentor"),
         description=DESCRIPTION,
-        lifespan=lifespan,
+        lifespan=lambda _: worker.running(settings),
         redoc_url=None,
         redirect_slashes=False,
         generate_unique_id_function=lambda route: route.name,
@@ -59,7 +50,7 @@ def create_app() -> FastAPI:
     )
     for routes in (recognition, speakers, jobs, formats, openai, status, console):
         app.include_router(routes.router)
-    app.add_middleware(Gate)
+    app.add_middleware(AccessMiddleware, settings=settings)
     if origins := Access(settings).origins:
         app.add_middleware(CORSMiddleware, allow_origins=origins, allow_methods=["*"], allow_headers=["*"])
     return app

@@ -42,39 +42,39 @@ class RecognizerCache:
     def __exit__(self, *_: object) -> None:
         self.database.close()
 
-    def recognizer(self, options: Options, model: Model | None = None, forgiving: bool = False) -> Recognizer:
+    def recognizer(self, options: Options, model: Model | None = None, skip_unknown: bool = False) -> Recognizer:
         model = model or self.models.get(options.model)
-        roster = self.candidates(model, options, forgiving)
+        roster = self.candidates(model, options, skip_unknown)
         options = options.model_copy(update={"stress": options.stress and self._stress, "speakers": None})
         return Recognizer(model, options, roster)
 
-    def candidates(self, model: Model, options: Options, forgiving: bool = False) -> Roster | None:
-        """The speakers that `options` choose among. With `forgiving`, an unknown name is dropped, not refused."""
+    def candidates(self, model: Model, options: Options, skip_unknown: bool = False) -> Roster | None:
+        """The speakers that `options` choose among. With `skip_unknown`, an unknown name is dropped, not refused."""
         roster = None if options.speakers == () else self.roster(model, options.speaker_method)
         if not options.speakers:
             return roster
         names, usable = dict.fromkeys(map(normal_name, options.speakers)), set(roster.names if roster else ())
         for name in names:
-            if name not in usable and not forgiving:
+            if name not in usable and not skip_unknown:
                 self.speakers.get(name)  # an enrolment that this model cannot use is no mistake of the caller's
         return roster and roster.only([name for name in names if name in usable])
 
     def roster(self, model: Model, method: SpeakerMethod = "default") -> Roster | None:
         """Everyone enrolled at this moment. Voiceprints that this model lacks are made from the stored features."""
-        voices = speaker_model(model, method)
-        with self._enrolling[voices.identity]:
+        embedder = speaker_model(model, method)
+        with self._enrolling[embedder.identity]:
             revision = self.speakers.revision()
-            if self._rosters.get(voices.identity, (None,))[0] != revision:
-                stored, lacking = self.speakers.voiceprints(voices.identity)
-                stored |= {name: self._enrol_again(voices, name) for name in lacking}
+            if self._rosters.get(embedder.identity, (None,))[0] != revision:
+                stored, lacking = self.speakers.voiceprints(embedder.identity)
+                stored |= {name: self._enrol_again(embedder, name) for name in lacking}
                 usable = {name: vector for name, vector in sorted(stored.items()) if vector is not None}
-                self._rosters[voices.identity] = revision, Roster(voices, usable)
-            roster = self._rosters[voices.identity][1]
+                self._rosters[embedder.identity] = revision, Roster(embedder, usable)
+            roster = self._rosters[embedder.identity][1]
         return roster if roster.names else None
 
     def enrol(self, name: str, sources: Iterable[Source | Audio], model: str | None = None) -> SpeakerInfo:
         """Enrol `name`, or add to the enrolment. Nothing is stored unless every recording is taken."""
-        name, voices = checked_name(name), self.models.get(model).speakers
+        name, embedder = checked_name(name), self.models.get(model).speakers
         revision, kept = self.speakers.clips(name)
         added: list[EnrolmentClip] = []
         seconds = sum(map(seconds_of, kept))
@@ -87,43 +87,43 @@ class RecognizerCache:
             _check_length(seconds)
         if not added:
             raise AudioError("an enrolment needs at least one recording")
-        vector = _voiceprint(voices, [*kept, *added])
-        return self.speakers.add(name, added, voices.identity, vector, made_at=revision)
+        vector = _voiceprint(embedder, [*kept, *added])
+        return self.speakers.add(name, added, embedder.identity, vector, made_at=revision)
 
     def restore(self, name: str, export: bytes, model: str | None = None) -> SpeakerInfo:
         """Replace the enrolment of `name` with one that `speakers.export` gave, on any server."""
-        name, voices, clips = checked_name(name), self.models.get(model).speakers, unpack(export)
+        name, embedder, clips = checked_name(name), self.models.get(model).speakers, unpack(export)
         _check_length(sum(map(seconds_of, clips)))
-        return self.speakers.replace(name, clips, voices.identity, _voiceprint(voices, clips))
+        return self.speakers.replace(name, clips, embedder.identity, _voiceprint(embedder, clips))
 
-    def _enrol_again(self, voices: SpeakerModel, name: str) -> Floats | None:
+    def _enrol_again(self, embedder: SpeakerModel, name: str) -> Floats | None:
         """One enrolment that cannot be used must not keep the others from being recognized."""
         try:
             revision, clips = self.speakers.clips(name)
             if revision is None:  # deleted meanwhile
                 return None
-            vector = _voiceprint_if_possible(voices, clips)
+            vector = _voiceprint_if_possible(embedder, clips)
         except StorageError:
             raise
         except Exception:
             log.exception("an enrolment cannot be read, and is left out")
             return None
-        self.speakers.keep_voiceprint(name, voices.identity, vector, made_at=revision)
+        self.speakers.keep_voiceprint(name, embedder.identity, vector, made_at=revision)
         return vector
 
 
-def _voiceprint(voices: SpeakerModel, clips: Sequence[EnrolmentClip]) -> Floats:
-    vector = voiceprint(voices, clips)
+def _voiceprint(embedder: SpeakerModel, clips: Sequence[EnrolmentClip]) -> Floats:
+    vector = voiceprint(embedder, clips)
     if not np.isfinite(vector).all():  # it would spoil every comparison
         raise AudioError("the recordings hold no speech that a voiceprint can be made from")
     return vector
 
 
-def _voiceprint_if_possible(voices: SpeakerModel, clips: Sequence[EnrolmentClip]) -> Floats | None:
+def _voiceprint_if_possible(embedder: SpeakerModel, clips: Sequence[EnrolmentClip]) -> Floats | None:
     try:
-        return _voiceprint(voices, clips)
+        return _voiceprint(embedder, clips)
     except AudioError:
-        log.warning("an enrolment has too little speech for this model", extra={"speaker_model": voices.identity})
+        log.warning("an enrolment has too little speech for this model", extra={"speaker_model": embedder.identity})
         return None
 
 

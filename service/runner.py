@@ -25,9 +25,14 @@ log = logging.getLogger(__name__)
 
 class Runner:
     def __init__(
-        self, settings: Settings, recognizers: RecognizerCache, store: JobStore, give_way: Callable[[], None]
+        self, settings: Settings, recognizers: RecognizerCache, store: JobStore, yield_to_streams: Callable[[], None]
     ) -> None:
-        self._settings, self._recognizers, self._store, self._give_way = settings, recognizers, store, give_way
+        self._settings, self._recognizers, self._store, self._yield_to_streams = (
+            settings,
+            recognizers,
+            store,
+            yield_to_streams,
+        )
         self._wanted, self._stopping = threading.Event(), False
         self._thread = threading.Thread(target=self._run, name="jobs", daemon=True)
 
@@ -93,7 +98,7 @@ class Runner:
             return {"name": name, "error": problem_of(error)}
 
     def _recognize(self, lease: Lease, options: Options, number: int, report: Callable[[float], None]) -> Result:
-        recognizer = self._recognizers.recognizer(options, forgiving=True)
+        recognizer = self._recognizers.recognizer(options, skip_unknown=True)
         path, due = self._store.folder(lease.job).audio(number), 0.0
         size = max(path.stat().st_size, 1)
         # A trace is held in memory until its file is done.
@@ -101,7 +106,7 @@ class Runner:
 
         def progress(_: float) -> None:
             nonlocal due
-            self._give_way()
+            self._yield_to_streams()
             if self._stopping or time.monotonic() > due:
                 due = time.monotonic() + min(POLL_SECONDS, self._settings.job_lease_seconds / 4)
                 report(file.tell() / size)

@@ -41,7 +41,7 @@ from stentor.models import load, read_manifest
 from stentor.models.data.manifest import write_manifest
 from stentor.models.data.synthetic import synthetic_rows
 from stentor.service.batch import Outcomes
-from stentor.service.live.foreign import option_fields
+from stentor.service.live.messages import option_fields
 from stentor.service.settings import Settings
 from stentor.service.storage.jobs import Job
 from stentor.service.storage.speakers import SpeakerInfo

@@ -19,11 +19,11 @@ PHRASES, MOST_CLIPS = 10, 100
 PAUSE_SECONDS = 0.8
 PAUSE_NOISE = 8 / 32768
 QUIET_DB = 30  # under a clip's loudest 10 ms: where its speech has ended
-GRID = 480  # samples: every repeat of the bench_audio then meets the model's frames in the same place
+GRID = 480  # samples: every repeat of the audio then meets the model's frames in the same place
 
 Pcm = np.typing.NDArray[np.int16]
 
-# Three slots whose product pads the bench_audio's own phrases out to a large list.
+# Three slots whose product pads the audio's own phrases out to a large list.
 _SLOTS = (
     "open close start check reset lock test clear arm hold",
     "door valve pump fan light gate motor brake camera filter heater ladder mirror radio sensor shutter "
@@ -88,7 +88,7 @@ def chunks(samples: Pcm, milliseconds: int) -> Iterator[bytes]:
 
 
 def matched(commands: Sequence[Command], utterances: Iterable[Utterance]) -> dict[Command, Utterance]:
-    """The commands that were heard rightly, each with its utterance."""
+    """The commands that were recognized correctly, each with its utterance."""
     starts, found = np.array([command.start for command in commands]), {}
     for utterance in utterances:
         index = int(np.searchsorted(starts, (utterance["start"] + utterance["end"]) / 2)) - 1

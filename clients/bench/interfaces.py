@@ -13,8 +13,8 @@ from pathlib import Path
 
 from stentor.clients.bench import Figures, sphinx
 from stentor.clients.bench.audio import PHRASES, RATE, BenchmarkAudio, Pcm, chunks, matched
-from stentor.clients.bench.crowd import Crowd, enrolled
 from stentor.clients.bench.server import STENTOR, Server, default_environment, serving
+from stentor.clients.bench.speakers import Enrolment, enrolled
 from stentor.clients.terminal import CommandError
 from stentor.engine import Recognizer, warm_up
 from stentor.engine.events import Event, Utterance
@@ -37,23 +37,23 @@ class Case:
 SMALL = Case("usual"), Case("1 s", seconds=1), Case("20 ms chunks", copies=50, chunk_ms=20)
 LARGE = Case("5,000 phrases", phrases=5000), Case("1 h", seconds=3600, copies=1), Case("1,000 speakers", speakers=1000)
 
-Hypothesis = list[list[Utterance]]  # for each copy
+Results = list[list[Utterance]]  # for each copy
 
 
 class Trial:
     """One case, ready to go through any interface."""
 
-    def __init__(self, case: Case, bench_audio: BenchmarkAudio, model: Model, crowd: Crowd, server: Server) -> None:
-        self._case, self._model, self._crowd, self._server = case, model, crowd, server
-        self._phrases = bench_audio.many_phrases(case.phrases)
-        starts = [bench_audio.start_of(copy) for copy in range(case.copies)]
-        self.commands = [bench_audio.commands(start, case.seconds) for start in starts]
-        self._voices = [bench_audio.samples(start, case.seconds) for start in starts]
-        self._files = [_wav(crowd.data / f"{copy}.wav", voice) for copy, voice in enumerate(self._voices)]
-        self._phrases_file = crowd.data / "phrases.txt"
+    def __init__(self, case: Case, audio: BenchmarkAudio, model: Model, enrolment: Enrolment, server: Server) -> None:
+        self._case, self._model, self._enrolment, self._server = case, model, enrolment, server
+        self._phrases = audio.many_phrases(case.phrases)
+        starts = [audio.start_of(copy) for copy in range(case.copies)]
+        self.commands = [audio.commands(start, case.seconds) for start in starts]
+        self._waveforms = [audio.samples(start, case.seconds) for start in starts]
+        self._files = [_wav(enrolment.data / f"{copy}.wav", waveform) for copy, waveform in enumerate(self._waveforms)]
+        self._phrases_file = enrolment.data / "phrases.txt"
         self._phrases_file.write_text("\n".join(self._phrases), encoding="utf-8")
 
-    def interfaces(self) -> dict[str, tuple[Callable[[], Hypothesis], Callable[[], float]]]:
+    def interfaces(self) -> dict[str, tuple[Callable[[], Results], Callable[[], float]]]:
         """Each with the CPU clock of the process that does the work."""
         streams = {
             "library, stream": (self._library_stream, time.process_time),
@@ -73,35 +73,35 @@ class Trial:
         self._rest()
 
     def _recognizer(self) -> Recognizer:
-        return Recognizer(self._model, roster=self._crowd.roster, phrases=self._phrases)
+        return Recognizer(self._model, roster=self._enrolment.roster, phrases=self._phrases)
 
-    def _library_file(self) -> Hypothesis:
+    def _library_file(self) -> Results:
         recognizer = self._recognizer()
         return [recognizer.recognize(file)["utterances"] for file in self._files]
 
-    def _library_stream(self) -> Hypothesis:
+    def _library_stream(self) -> Results:
         recognizer = self._recognizer()
-        return [list(finals(play(recognizer, voice, self._case.chunk_ms))) for voice in self._voices]
+        return [list(finals(play(recognizer, waveform, self._case.chunk_ms))) for waveform in self._waveforms]
 
-    def _cli(self) -> Hypothesis:
-        flags = ["--json", "--workers", "1", "--data", self._crowd.data, "--phrases-file", self._phrases_file]
+    def _cli(self) -> Results:
+        flags = ["--json", "--workers", "1", "--data", self._enrolment.data, "--phrases-file", self._phrases_file]
         command = [*STENTOR, "recognize", *map(str, flags), *map(str, self._files)]
         done = subprocess.run(command, env=default_environment(), capture_output=True, text=True)
         if done.returncode:
             raise CommandError(f"`stentor recognize` failed: {done.stderr[-300:].strip()}")
         return [json.loads(line)["utterances"] for line in done.stdout.splitlines()]
 
-    def _rest(self) -> Hypothesis:
+    def _rest(self) -> Results:
         return [self._server.recognize(file.read_bytes(), self._phrases) for file in self._files]
 
-    def _websocket(self) -> Hypothesis:
+    def _websocket(self) -> Results:
         paced = self._case.seconds <= LONGEST_PACED_SECONDS
-        return [call.finals for call in self._server.calls(self._voices, self._phrases, self._case.chunk_ms, paced)]
+        return [call.finals for call in self._server.calls(self._waveforms, self._phrases, self._case.chunk_ms, paced)]
 
 
-def play(recognizer: Recognizer, voice: Pcm, chunk_ms: int) -> Iterator[Event]:
+def play(recognizer: Recognizer, waveform: Pcm, chunk_ms: int) -> Iterator[Event]:
     stream = recognizer.stream(RATE)
-    for chunk in chunks(voice, chunk_ms):
+    for chunk in chunks(waveform, chunk_ms):
         yield from stream.feed(chunk)
     yield from stream.finish()
 
@@ -117,18 +117,18 @@ def _wav(path: Path, samples: Pcm) -> Path:
     return path
 
 
-def measure(cases: Sequence[Case], bench_audio: BenchmarkAudio, model: Model) -> Iterator[Figures]:
-    peer_on = cache(lambda phrases, chunk_ms: sphinx.measure(bench_audio, phrases, chunk_ms))
+def measure(cases: Sequence[Case], audio: BenchmarkAudio, model: Model) -> Iterator[Figures]:
+    peer_on = cache(lambda phrases, chunk_ms: sphinx.measure(audio, phrases, chunk_ms))
     for speakers, alike in groupby(cases, lambda case: case.speakers):
-        with enrolled(speakers, bench_audio, model) as crowd, serving(crowd.data) as server:
+        with enrolled(speakers, audio, model) as enrolment, serving(enrolment.data) as server:
             for case in alike:
-                Trial(replace(case, seconds=0.5, copies=1), bench_audio, model, crowd, server).warm_up()
-                peer, trial = peer_on(case.phrases, case.chunk_ms), Trial(case, bench_audio, model, crowd, server)
+                Trial(replace(case, seconds=0.5, copies=1), audio, model, enrolment, server).warm_up()
+                peer, trial = peer_on(case.phrases, case.chunk_ms), Trial(case, audio, model, enrolment, server)
                 yield _row(case, "PocketSphinx", peer.speed, peer.speed, peer.right)
                 for interface, (run, clock) in trial.interfaces().items():
-                    began, heard, ended = clock(), run(), clock()
+                    began, hypotheses, ended = clock(), run(), clock()
                     speed = case.copies * case.seconds / (ended - began) if ended > began else None
-                    right = sum(len(matched(*pair)) for pair in zip(trial.commands, heard, strict=True))
+                    right = sum(len(matched(*pair)) for pair in zip(trial.commands, hypotheses, strict=True))
                     due = sum(map(len, trial.commands))
                     yield _row(case, interface, speed, peer.speed, right / due if due else None)
 

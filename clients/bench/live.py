@@ -8,9 +8,9 @@ import numpy as np
 
 from stentor.clients.bench import Figures
 from stentor.clients.bench.audio import BenchmarkAudio, matched
-from stentor.clients.bench.crowd import enrolled
 from stentor.clients.bench.interfaces import USUAL_CHUNK_MS
 from stentor.clients.bench.server import serving
+from stentor.clients.bench.speakers import enrolled
 from stentor.engine.model import Model
 
 SPEAKERS = 20
@@ -18,27 +18,25 @@ WARM_UP_SECONDS = 3
 FINAL_ROOM = 2.0  # a command that ends later than this before its stream does gets its final from `end`
 
 
-def measure(bench_audio: BenchmarkAudio, model: Model, loads: Sequence[int], seconds: float = 12) -> Iterator[Figures]:
+def measure(audio: BenchmarkAudio, model: Model, loads: Sequence[int], seconds: float = 12) -> Iterator[Figures]:
     """A fresh server for each number of streams, so that its memory starts clean."""
-    with enrolled(SPEAKERS, bench_audio, model) as crowd:
-        with serving(crowd.data):
+    with enrolled(SPEAKERS, audio, model) as enrolment:
+        with serving(enrolment.data):
             pass  # leaves the kernels compiled, so that every timed start is warm
         for streams in loads:
-            starts = [bench_audio.start_of(copy) for copy in range(streams)]
-            voices = [bench_audio.samples(start, seconds) for start in starts]
+            starts = [audio.start_of(copy) for copy in range(streams)]
+            waveforms = [audio.samples(start, seconds) for start in starts]
             launched = time.monotonic()
-            with serving(crowd.data) as server, ThreadPoolExecutor(1) as caller:
-                server.calls(
-                    [bench_audio.samples(0, WARM_UP_SECONDS)], bench_audio.phrases, USUAL_CHUNK_MS, paced=False
-                )
+            with serving(enrolment.data) as server, ThreadPoolExecutor(1) as caller:
+                server.calls([audio.samples(0, WARM_UP_SECONDS)], audio.phrases, USUAL_CHUNK_MS, paced=False)
                 warm_start = time.monotonic() - launched
                 idle = peak = server.process.memory_info().rss
                 cpu = server.cpu_seconds()
-                running = caller.submit(server.calls, voices, bench_audio.phrases, USUAL_CHUNK_MS, paced=True)
+                running = caller.submit(server.calls, waveforms, audio.phrases, USUAL_CHUNK_MS, paced=True)
                 while wait([running], timeout=0.25).not_done:
                     peak = max(peak, server.process.memory_info().rss)
                 calls, cpu = running.result(), server.cpu_seconds() - cpu
-            said = [bench_audio.commands(start, seconds - FINAL_ROOM) for start in starts]
+            said = [audio.commands(start, seconds - FINAL_ROOM) for start in starts]
             delays = [
                 call.arrivals[final["start"]] - min(command.end, final["end"])
                 for commands, call in zip(said, calls, strict=True)

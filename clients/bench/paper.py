@@ -39,8 +39,8 @@ def measure(manifest: Path | None) -> Iterator[Figures]:
     chosen = np.random.default_rng(0).permutation(len(testing))[:TEST_CLIPS]
     clips, said = [read_audio(testing[n].audio, RATE) for n in chosen], [testing[n].text for n in chosen]
 
-    def row(decoder: str, speed: float, heard: Sequence[str]) -> Figures:
-        right = 100 * float(np.mean(np.equal(heard, said)))
+    def row(decoder: str, speed: float, hypotheses: Sequence[str]) -> Figures:
+        right = 100 * float(np.mean(np.equal(hypotheses, said)))
         return {"decoder": decoder, "audio_s_per_cpu_s": speed, "times_peer": speed / peer, "percent_right": right}
 
     runs = {
@@ -48,8 +48,8 @@ def measure(manifest: Path | None) -> Iterator[Figures]:
         "Stentor, 100 ms chunks, no beam": _stentor(exhaustive, clips, CHUNK),
         "Stentor, all at once": _stentor(model, clips, WHOLE),
     }
-    peer, peer_heard = _hmmlearn(model, clips, next(iter(runs.values()))[1])
-    yield row(f"hmmlearn, {len(model.commands)} models of {CHANNELS * STATES} states", peer, peer_heard)
+    peer, peer_texts = _hmmlearn(model, clips, next(iter(runs.values()))[1])
+    yield row(f"hmmlearn, {len(model.commands)} models of {CHANNELS * STATES} states", peer, peer_texts)
     for decoder, (speed, words) in runs.items():
         yield row(decoder, speed, [" ".join(word["word"] for word in clip) for clip in words])
 
@@ -101,18 +101,18 @@ def _hmmlearn(model: WordModel, clips: Sequence[Floats], words: Sequence[list[Wo
             ]
         tokens.append(features)
     began = time.process_time()
-    heard = [max(peers, key=lambda word: peers[word].decode(token)[0]) for token in tokens]
-    return sum(map(len, tokens)) * model.acoustics.frame_step / (time.process_time() - began), heard
+    hypotheses = [max(peers, key=lambda word: peers[word].decode(token)[0]) for token in tokens]
+    return sum(map(len, tokens)) * model.acoustics.frame_step / (time.process_time() - began), hypotheses
 
 
 def _as_hmmlearn(model: WordModel, word: str) -> GaussianHMM:
     """The same Gaussians and transitions, with state s of channel c as state s * channels + c."""
     (units,), channels = model.lexicon.pronunciations(word), len(model.styles)
-    moves = np.exp(model.log_transitions[list(units)], dtype=np.float64)
+    steps = np.exp(model.log_transitions[list(units)], dtype=np.float64)
     transitions = np.zeros((len(units), channels, len(units), channels))
-    for state, move in enumerate(moves):
-        transitions[state, :, state] = move[STAY]
-        transitions[state, :, min(state + 1, len(units) - 1)] += move[LEAVE]
+    for state, step in enumerate(steps):
+        transitions[state, :, state] = step[STAY]
+        transitions[state, :, min(state + 1, len(units) - 1)] += step[LEAVE]
     size, first = len(units) * channels, (units[0] - FIRST_WORD_UNIT) * channels
     square = transitions.reshape(size, size)
     peer = GaussianHMM(size, "diag")

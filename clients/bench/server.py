@@ -55,17 +55,19 @@ class Server:
             raise CommandError(f"the server refused a file: {reply.text}")
         return list(reply.json()["utterances"])
 
-    def calls(self, voices: Sequence[Pcm], phrases: Sequence[str], chunk_ms: int, paced: bool) -> list[Call]:
-        """One stream for each voice, all at once: at a microphone's pace, or flat out."""
+    def calls(self, waveforms: Sequence[Pcm], phrases: Sequence[str], chunk_ms: int, paced: bool) -> list[Call]:
+        """One stream for each waveform, all at once: at a microphone's pace, or flat out."""
 
         async def together() -> list[Call]:
-            gap = STAGGER_SECONDS / len(voices)
-            calls = (self._call(voice, phrases, chunk_ms, paced, gap * order) for order, voice in enumerate(voices))
+            gap = STAGGER_SECONDS / len(waveforms)
+            calls = (
+                self._call(waveform, phrases, chunk_ms, paced, gap * order) for order, waveform in enumerate(waveforms)
+            )
             return await asyncio.gather(*calls)
 
         return asyncio.run(together())
 
-    async def _call(self, voice: Pcm, phrases: Sequence[str], chunk_ms: int, paced: bool, delay: float) -> Call:
+    async def _call(self, waveform: Pcm, phrases: Sequence[str], chunk_ms: int, paced: bool, delay: float) -> Call:
         await asyncio.sleep(delay)
         url = str(self.http.base_url.copy_with(scheme="ws", path="/v1/stream"))
         async with connect(url, compression=None, proxy=None, ping_interval=None) as stream:
@@ -73,7 +75,7 @@ class Server:
             await stream.send(json.dumps(start))
 
             async def speak() -> None:
-                for count, chunk in enumerate(chunks(voice, chunk_ms), 1):
+                for count, chunk in enumerate(chunks(waveform, chunk_ms), 1):
                     await asyncio.sleep(began + count * chunk_ms / 1000 - time.monotonic() if paced else 0)
                     await stream.send(chunk)
                 await stream.send('{"type": "end"}')

@@ -9,7 +9,7 @@ import psutil
 
 from stentor.clients.bench import Figures
 from stentor.clients.bench.audio import RATE, BenchmarkAudio, chunks, matched
-from stentor.clients.bench.crowd import enrolled
+from stentor.clients.bench.speakers import enrolled
 from stentor.engine import Recognizer
 from stentor.engine.events import Utterance
 from stentor.engine.model import Model
@@ -29,12 +29,12 @@ class Stretch:
     megabytes: float
 
 
-def measure(bench_audio: BenchmarkAudio, model: Model, hours: float) -> Iterator[Figures]:
+def measure(audio: BenchmarkAudio, model: Model, hours: float) -> Iterator[Figures]:
     """Each stretch is a whole number of repeats of the audio, so the first and the last hold the same commands."""
-    with enrolled(SPEAKERS, bench_audio, model) as crowd:
-        recognizer = Recognizer(model, roster=crowd.roster, phrases=bench_audio.phrases)
-    repeats = int(np.ceil(hours * 3600 / STRETCHES / bench_audio.period))
-    length, once = repeats * bench_audio.period, bench_audio.samples(0, bench_audio.period)
+    with enrolled(SPEAKERS, audio, model) as enrolment:
+        recognizer = Recognizer(model, roster=enrolment.roster, phrases=audio.phrases)
+    repeats = int(np.ceil(hours * 3600 / STRETCHES / audio.period))
+    length, once = repeats * audio.period, audio.samples(0, audio.period)
     stream, stretches = recognizer.stream(RATE), list[Stretch]()
     frames, tiled, began = 0, True, time.process_time()
     for number in range(STRETCHES):
@@ -47,7 +47,7 @@ def measure(bench_audio: BenchmarkAudio, model: Model, hours: float) -> Iterator
             elif event["type"] == "trace":
                 tiled &= abs(event["start"] - frames * recognizer.frame_step) < 1e-3
                 frames += len(event["path"])
-        stretches.append(_judge(bench_audio, number * length, length, finals))
+        stretches.append(_score(audio, number * length, length, finals))
     cpu, seconds = time.process_time() - began, STRETCHES * length
     closing = stream.finish()
     frames += sum(len(event["path"]) for event in closing if event["type"] == "trace")
@@ -70,10 +70,10 @@ def measure(bench_audio: BenchmarkAudio, model: Model, hours: float) -> Iterator
     }
 
 
-def _judge(bench_audio: BenchmarkAudio, start: float, length: float, finals: list[Utterance]) -> Stretch:
+def _score(audio: BenchmarkAudio, start: float, length: float, finals: list[Utterance]) -> Stretch:
     commands = [
         command._replace(start=command.start + start, end=command.end + start)
-        for command in bench_audio.commands(start, length)
+        for command in audio.commands(start, length)
     ]
     offsets = [final["end"] - command.end for command, final in matched(commands, finals).items()]
     return Stretch(

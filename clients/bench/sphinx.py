@@ -17,24 +17,24 @@ class Peer(NamedTuple):
     right: float
 
 
-def measure(bench_audio: BenchmarkAudio, phrases: int, chunk_ms: int) -> Peer:
+def measure(audio: BenchmarkAudio, phrases: int, chunk_ms: int) -> Peer:
     """Making the decoder is left out of its time, and the long list is factored into slots: its fastest form."""
-    choices = [phrase.lower() for phrase in bench_audio.phrases]
-    if phrases > len(bench_audio.phrases):
+    choices = [phrase.lower() for phrase in audio.phrases]
+    if phrases > len(audio.phrases):
         choices.append(" ".join(f"({' | '.join(words)})" for words in SLOTS))
     decoder = Decoder(lm=None, bestpath=False, loglevel="FATAL")
-    for word in " ".join(bench_audio.phrases).lower().split():
+    for word in " ".join(audio.phrases).lower().split():
         if decoder.lookup_word(word) is None:
             raise CommandError(f"PocketSphinx's dictionary lacks {word!r}, so it cannot run on this manifest")
     decoder.add_jsgf_string("bench", f"#JSGF V1.0; grammar bench; public <command> = {' | '.join(choices)};")
     decoder.activate_search("bench")
-    seconds, verdicts, began = 0.0, [], time.process_time()
-    for clip, command in cycle(zip(bench_audio.clips, bench_audio.commands(0, bench_audio.period), strict=True)):
+    seconds, correct, began = 0.0, [], time.process_time()
+    for clip, command in cycle(zip(audio.clips, audio.commands(0, audio.period), strict=True)):
         decoder.start_utt()
         for chunk in chunks(clip, chunk_ms):
             decoder.process_raw(chunk)
         decoder.end_utt()
-        verdicts.append(getattr(decoder.hyp(), "hypstr", "") == command.text.lower())
+        correct.append(getattr(decoder.hyp(), "hypstr", "") == command.text.lower())
         if (seconds := seconds + len(clip) / RATE) >= SECONDS:
             break
-    return Peer(seconds / (time.process_time() - began), sum(verdicts) / len(verdicts))
+    return Peer(seconds / (time.process_time() - began), sum(correct) / len(correct))

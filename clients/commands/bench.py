@@ -63,12 +63,12 @@ def _prepare(part: Part, manifest: Path | None, streams: int, hours: float) -> I
 
     if part is Part.PAPER:
         return paper.measure(manifest)
-    bench_audio, model = BenchmarkAudio(manifest or SAMPLES / "commands.jsonl"), load("en")
+    audio, model = BenchmarkAudio(manifest or SAMPLES / "commands.jsonl"), load("en")
     if part is Part.LIVE:
-        return live.measure(bench_audio, model, sorted({min(20, streams), streams}))
+        return live.measure(audio, model, sorted({min(20, streams), streams}))
     if part is Part.SOAK:
-        return soak.measure(bench_audio, model, hours)
-    return interfaces.measure(interfaces.SMALL if part is Part.SMALL else interfaces.LARGE, bench_audio, model)
+        return soak.measure(audio, model, hours)
+    return interfaces.measure(interfaces.SMALL if part is Part.SMALL else interfaces.LARGE, audio, model)
 
 
 def _table(title: str, rows: list[Figures]) -> Table:

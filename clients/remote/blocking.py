@@ -7,12 +7,14 @@ import threading
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Generator, Iterator
 from contextlib import AsyncExitStack, contextmanager
 from functools import cache, wraps
-from typing import Any, Concatenate, ParamSpec, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Self, TypeVar
 
 from stentor.clients.remote.client import DEFAULT_URL, AsyncClient
 from stentor.clients.remote.stream import AsyncStream
-from stentor.engine.audio.raw import Encoding
 from stentor.engine.events import Event
+
+if TYPE_CHECKING:
+    from stentor.engine.audio.raw import Encoding
 
 THREAD_NAME = "stentor-client"
 
@@ -136,7 +138,7 @@ class Client(_Blocking):
     microphone = _events(AsyncClient.microphone)
 
     @contextmanager
-    def stream(self, sample_rate: int = 16000, encoding: Encoding = "pcm_s16le", **options: Any) -> Iterator[Stream]:
+    def stream(self, sample_rate: int = 16000, encoding: "Encoding" = "pcm_s16le", **options: Any) -> Iterator[Stream]:
         stack = AsyncExitStack()
         opening = stack.enter_async_context(self._inner.stream(sample_rate, encoding, **options))
         try:

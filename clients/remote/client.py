@@ -18,12 +18,11 @@ from websockets.exceptions import InvalidStatus, WebSocketException
 from stentor.clients.microphone import Microphone
 from stentor.clients.remote.errors import ServerError, refusal, unreachable
 from stentor.clients.remote.stream import AsyncStream, as_json
-from stentor.engine.audio.files import Source, read_blocks
-from stentor.engine.audio.raw import Encoding
 from stentor.engine.errors import OptionsError
 from stentor.engine.events import Event, Result
 
 if TYPE_CHECKING:
+    from stentor.engine.audio.raw import Encoding
     from stentor.service.batch import Outcome
     from stentor.service.rest.status import ModelInfo, Models
     from stentor.service.storage.jobs import Job
@@ -35,7 +34,7 @@ CONNECT_SECONDS = 10
 POLL_SECONDS = 0.5
 SMALL_FILE_BYTES = 256 << 10
 
-File = Source | bytes
+File = str | Path | BinaryIO | bytes
 
 
 class AsyncClient:
@@ -117,7 +116,7 @@ class AsyncClient:
 
     @asynccontextmanager
     async def stream(
-        self, sample_rate: int = 16000, encoding: Encoding = "pcm_s16le", **options: Any
+        self, sample_rate: int = 16000, encoding: "Encoding" = "pcm_s16le", **options: Any
     ) -> AsyncIterator[AsyncStream]:
         url = self._url.join("v1/stream").copy_with(scheme=self._url.scheme.replace("http", "ws"))
         try:
@@ -140,6 +139,8 @@ class AsyncClient:
 
     async def stream_file(self, /, file: File, **options: Any) -> AsyncGenerator[Event, None]:
         """Decodes the file here, and streams it as fast as the server hears it."""
+        from stentor.engine.audio.files import read_blocks  # PyAV, which no other call needs
+
         blocks = read_blocks(io.BytesIO(file) if isinstance(file, bytes) else file)
         first = await asyncio.to_thread(blocks.__next__)
         samples = (block.mixed() for block in chain([first], blocks))

@@ -4,7 +4,7 @@ import asyncio
 from collections import deque
 from collections.abc import AsyncGenerator, AsyncIterable, Iterable, Mapping
 from contextlib import suppress
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import orjson
@@ -14,10 +14,11 @@ from websockets.exceptions import ConnectionClosed
 
 from stentor.clients.pcm import INT16_RANGE, pcm16
 from stentor.clients.remote.errors import ServerError
-from stentor.engine.audio.files import as_samples
-from stentor.engine.audio.raw import Encoding
 from stentor.engine.errors import AudioError, StentorError
 from stentor.engine.events import Event
+
+if TYPE_CHECKING:
+    from stentor.engine.audio.raw import Encoding
 
 MESSAGE_BYTES = 64 << 10
 
@@ -35,7 +36,7 @@ class AsyncStream:
     styles: list[str]
     frame_step: float
 
-    def __init__(self, socket: ClientConnection, encoding: Encoding) -> None:
+    def __init__(self, socket: ClientConnection, encoding: "Encoding") -> None:
         self._socket, self._encoding = socket, encoding
         self._events: asyncio.Queue[Event | None] = asyncio.Queue()
         self._answers: deque[asyncio.Future[ServerError | None]] = deque()  # to `start` and each `configure`, in turn
@@ -151,7 +152,9 @@ def _disconnected() -> ServerError:
     return ServerError("disconnected", "the connection was lost before the stream was done")
 
 
-def _encoded(array: np.ndarray, encoding: Encoding) -> bytes:
+def _encoded(array: np.ndarray, encoding: "Encoding") -> bytes:
+    from stentor.engine.audio.files import as_samples
+
     if array.dtype.kind != "f" and array.dtype != np.int16:
         raise AudioError(f"samples must be floats or int16, not {array.dtype}")
     samples = as_samples(array) / np.float32(1 if array.dtype.kind == "f" else INT16_RANGE)

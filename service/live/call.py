@@ -11,16 +11,18 @@ from stentor.engine.errors import OptionsError
 from stentor.engine.events import Event
 from stentor.service import metrics
 from stentor.service.errors import StorageError
-from stentor.service.worker import Worker
+from stentor.service.live.recognizers import AsyncRecognizers
+from stentor.service.live.scheduler import Scheduler
 
 SLOW_SECONDS = 0.02  # of processor time for one step, where a tenth of a millisecond is usual
-STEPS_IN_EXILE = 100
+STEPS_IN_THREAD = 100
 
 
 class Call:
     def __init__(
         self,
-        worker: Worker,
+        recognizers: AsyncRecognizers,
+        scheduler: Scheduler,
         options: Options,
         recognizer: Recognizer,
         roster_revision: int,
@@ -29,24 +31,25 @@ class Call:
         emit: Callable[[Event], None],
     ) -> None:
         _check_tracks(options)
-        self._worker, self._options, self._revision, self._emit = worker, options, roster_revision, emit
+        self._recognizers, self._scheduler = recognizers, scheduler
+        self._options, self._revision, self._emit = options, roster_revision, emit
         self.recognizer = recognizer
         self._stream = recognizer.stream(sample_rate, encoding)
         self._second = sample_rate * SAMPLE_BYTES[encoding]
         self._next_roster: asyncio.Task[Roster | None] | None = None
-        self._exile = 0  # steps still to run in a thread
+        self._threaded_steps = 0  # steps still to run in a thread
 
     @property
     def duration(self) -> float:
         return self._stream.duration
 
     async def feed(self, audio: bytes) -> None:
-        if self._next_roster or self._revision != self._worker.roster_revision:
+        if self._next_roster or self._revision != self._recognizers.roster_revision:
             await self._follow_roster()
-        self._stream.least_seconds = self._worker.scheduler.step_seconds()
+        self._stream.least_seconds = self._scheduler.step_seconds()
         for first in range(0, len(audio), self._second):
             if first:
-                await self._worker.scheduler.take_turn()
+                await self._scheduler.throttle()
             await self._step(self._stream.feed, audio[first : first + self._second])
         metrics.STREAM_AUDIO.inc(len(audio) / self._second)
 
@@ -56,37 +59,37 @@ class Call:
     async def configure(self, changes: dict[str, Any]) -> None:
         """Replaces the options that `changes` names. After an error, the call goes on as it was."""
         kept = self._options.model_dump(exclude_unset=True)
-        if changes.get("model") not in (None, self._options.model or self._worker.settings.model):
+        if changes.get("model") not in (None, self._options.model or self._recognizers.default_model):
             raise OptionsError("a stream cannot change its model: start another stream")
         if "phrases" in changes or "grammar" in changes:  # either replaces the other
             kept |= {"phrases": None, "grammar": None}
         options = Options.parse(kept | changes | {"model": self._options.model})
         _check_tracks(options)
-        forgiving = "speakers" not in changes  # one who was deleted since is no new mistake
-        recognizer = await self._worker.recognizer(options, self.recognizer.model, forgiving)
+        skip_unknown = "speakers" not in changes  # one who was deleted since is no new mistake
+        recognizer = await self._recognizers.get(options, self.recognizer.model, skip_unknown)
         await self._step(self._stream.switch, recognizer)
         self._options, self.recognizer, self._next_roster = options, recognizer, None
 
     async def _follow_roster(self) -> None:
         """The new roster is fetched in the background, and taken up by a later chunk."""
         if self._next_roster is None:
-            self._revision = self._worker.roster_revision
-            self._next_roster = asyncio.create_task(asyncio.to_thread(self._fetch_roster))
+            self._revision = self._recognizers.roster_revision
+            self._next_roster = asyncio.create_task(self._fetch_roster())
         elif self._next_roster.done():
             roster, self._next_roster = self._next_roster.result(), None
             await self._step(self._stream.set_roster, roster)
 
-    def _fetch_roster(self) -> Roster | None:
+    async def _fetch_roster(self) -> Roster | None:
         try:
-            return self._worker.recognizers.candidates(self.recognizer.model, self._options, forgiving=True)
+            return await self._recognizers.roster(self.recognizer.model, self._options)
         except StorageError:  # naming nobody is safer than naming one who may have been deleted
             self._revision = -1  # and the next chunk tries again
             return None
 
     async def _step(self, step: Callable[..., list[Event]], *arguments: object) -> None:
         """On the loop, since a hop to a thread costs more than most steps; but a costly call is sent to one."""
-        if self._exile:
-            self._exile -= 1
+        if self._threaded_steps:
+            self._threaded_steps -= 1
             events = await asyncio.to_thread(self._timed, step, arguments)
         else:
             events = self._timed(step, arguments)
@@ -99,7 +102,7 @@ class Call:
         began = time.thread_time()
         events = step(*arguments)
         if time.thread_time() - began > SLOW_SECONDS:
-            self._exile = STEPS_IN_EXILE
+            self._threaded_steps = STEPS_IN_THREAD
         return events
 
 

@@ -10,7 +10,8 @@ from stentor.engine.audio.raw import Encoding
 from stentor.engine.errors import StentorError
 from stentor.service.errors import MessageError
 from stentor.service.live.client import Client
-from stentor.service.live.foreign import parse_message
+from stentor.service.live.messages import parse_message
+from stentor.service.live.streams import Streams
 
 
 class Message(BaseModel):
@@ -39,15 +40,16 @@ _MESSAGES: TypeAdapter[Start | Configure | End] = TypeAdapter(
 )
 
 
-async def converse(client: Client) -> None:
+async def handle(client: Client, streams: Streams) -> None:
     socket = client.socket
     socket.joins_audio = True
     if (first := await socket.receive()) is None:
         return
     if isinstance(first, bytes) or not isinstance(start := parse_message(_MESSAGES, first), Start):
         raise MessageError('the first message must be the text {"type": "start", ...}')
+    client.authenticate(start.key)
     options = Options.parse(start.options or {})
-    async with client.call(options, start.sample_rate, start.encoding, socket.send, start.key) as call:
+    async with streams.call(options, start.sample_rate, start.encoding, socket.send) as call:
         socket.send(_greeting("ready", call.recognizer))
         while (received := await socket.receive()) is not None:
             if isinstance(received, bytes):

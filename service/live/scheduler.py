@@ -10,14 +10,14 @@ from stentor.service import metrics
 from stentor.service.errors import BusyError
 from stentor.service.settings import Settings
 
-CROWD, CROWD_STEP_SECONDS = 100, 0.16
-TICK_FOR_EACH_STREAM = 0.0006  # a lone stream is served at once; a crowd is worth gathering
+MANY_STREAMS, LONG_STEP_SECONDS = 100, 0.16
+TICK_FOR_EACH_STREAM = 0.0006  # a lone stream is served at once; many are worth batching
 FULL_LOAD = 0.75  # of a core, in rounds alone: reading the sockets takes most of the rest
 # Of a round's length. The loop accepts one connection in each pass, so rounds back to back would leave newcomers and
 # health checks waiting for seconds.
-REST = 0.2
-LOAD_MEMORY_SECONDS = 2.0
-LONGEST_WAY_GIVEN = 0.25
+IDLE_SHARE = 0.2
+LOAD_WINDOW_SECONDS = 2.0
+LONGEST_YIELD_SECONDS = 0.25
 
 
 class Scheduler:
@@ -25,7 +25,7 @@ class Scheduler:
         self._longest_tick, self._max_streams = settings.tick_seconds, settings.max_streams
         self.streams = 0
         self._ready: list[asyncio.Future[None]] = []
-        self._round_began = self._rest_until = 0.0
+        self._round_began = self._idle_until = 0.0
         self._backlog = asyncio.Lock()
         self._between_rounds = threading.Event()
         self._between_rounds.set()
@@ -49,11 +49,11 @@ class Scheduler:
 
     def load(self) -> float:
         """The share of a core that rounds have taken lately."""
-        return self._load * math.exp((self._load_time - time.monotonic()) / LOAD_MEMORY_SECONDS)
+        return self._load * math.exp((self._load_time - time.monotonic()) / LOAD_WINDOW_SECONDS)
 
     def step_seconds(self) -> float:
         """The audio that a stream gathers before it is scored. Most of a step's cost is the same for any length."""
-        return CROWD_STEP_SECONDS if self.streams >= CROWD else LEAST_SECONDS
+        return LONG_STEP_SECONDS if self.streams >= MANY_STREAMS else LEAST_SECONDS
 
     def wake_in_next_round(self, waiter: asyncio.Future[None]) -> None:
         """Streams served back to back find the model's weights in cache, and small chunks are joined on the way."""
@@ -62,19 +62,19 @@ class Scheduler:
             waiter.get_loop().call_later(self._round_began + tick - time.monotonic(), self._begin_round)
         self._ready.append(waiter)
 
-    async def take_turn(self) -> None:
+    async def throttle(self) -> None:
         """For input that comes faster than speech. Of all such streams, one runs in each pass of the loop."""
         async with self._backlog:
             await asyncio.sleep(0)
 
-    def give_way(self) -> None:
+    def yield_to_streams(self) -> None:
         """Called between blocks by the threads that work on files."""
-        self._between_rounds.wait(LONGEST_WAY_GIVEN)
+        self._between_rounds.wait(LONGEST_YIELD_SECONDS)
 
     def _begin_round(self) -> None:
         loop = asyncio.get_running_loop()
-        if (rest := self._rest_until - time.monotonic()) > 0.001:
-            loop.call_later(rest, self._begin_round)
+        if (idle := self._idle_until - time.monotonic()) > 0.001:
+            loop.call_later(idle, self._begin_round)
             return
         ready, self._ready = self._ready, []
         self._round_began = time.monotonic()
@@ -87,8 +87,8 @@ class Scheduler:
 
     def _end_round(self, cpu_before: float) -> None:
         self._between_rounds.set()
-        self._load = self.load() + (time.thread_time() - cpu_before) / LOAD_MEMORY_SECONDS
+        self._load = self.load() + (time.thread_time() - cpu_before) / LOAD_WINDOW_SECONDS
         self._load_time = time.monotonic()
-        self._rest_until = self._load_time + REST * (self._load_time - self._round_began)
+        self._idle_until = self._load_time + IDLE_SHARE * (self._load_time - self._round_began)
         metrics.LOAD.set(self._load)
         metrics.ROUNDS.observe(self._load_time - self._round_began)

@@ -47,11 +47,11 @@ class Socket:
         self._waiter: asyncio.Future[None] | None = None
         self._waiting_since: float | None = None
         self._reading, self._writable, self._lost = True, True, False
-        self._unsent, self._last_words = bytearray(), b""
+        self._unsent, self._held_close = bytearray(), b""
         self.joins_audio = False  # whether binary messages that are waiting together may be received as one
         self.ending: StentorError | None = None  # why `receive` gave None
-        self._idle_seconds = settings.idle_seconds
-        self._idle_timer = self._loop.call_soon(self.set_patience, settings.idle_seconds)
+        self.idle_seconds = settings.idle_seconds
+        self._idle_timer = self._loop.call_soon(self.set_idle_timeout, settings.idle_seconds)
         transport.set_write_buffer_limits(WRITE_BEHIND_BYTES)
 
     @property
@@ -69,7 +69,7 @@ class Socket:
     def respond(self, response: Response) -> None:
         if self._protocol.eof_sent:  # it could not parse the request, and may have no answer of its own
             self._protocol.data_to_send()
-            self._last_words = response.serialize()
+            self._held_close = response.serialize()
         else:
             self._protocol.send_response(response)
         self._flush()
@@ -86,7 +86,7 @@ class Socket:
 
     def send(self, event: object) -> None:
         """As JSON. It never waits: while the client is not reading, `receive` does."""
-        if self._protocol.state is State.OPEN or self._last_words:
+        if self._protocol.state is State.OPEN or self._held_close:
             if not self._unsent:  # after the round: a write in its midst would cost the next stream its warm cache
                 self._loop.call_soon(self._write_events)
             self._unsent += Frame(Opcode.TEXT, orjson.dumps(event)).serialize(mask=False)
@@ -100,7 +100,7 @@ class Socket:
                 self._protocol.send_close(code)
             self._flush()
             with suppress(DisconnectedError, TimeoutError):
-                async with asyncio.timeout(self._idle_seconds if code is CloseCode.NORMAL_CLOSURE else CLOSING_SECONDS):
+                async with asyncio.timeout(self.idle_seconds if code is CloseCode.NORMAL_CLOSURE else CLOSING_SECONDS):
                     while True:
                         self._messages.clear()
                         await self._next_slice()
@@ -108,12 +108,12 @@ class Socket:
         finally:
             self._transport.abort()
 
-    def set_patience(self, seconds: float) -> None:
+    def set_idle_timeout(self, seconds: float) -> None:
         """How long `receive` waits. One timer serves many messages."""
         self._idle_timer.cancel()
         waited = 0.0 if self._waiting_since is None else self._loop.time() - self._waiting_since
         if waited < seconds:
-            self._idle_timer = self._loop.call_later(seconds - waited + 0.001, self.set_patience, seconds)
+            self._idle_timer = self._loop.call_later(seconds - waited + 0.001, self.set_idle_timeout, seconds)
         else:
             cause = "sent nothing" if self._writable else "read no events"
             self._end(IdleError(f"the client has {cause} for {seconds:g} seconds"))
@@ -150,7 +150,7 @@ class Socket:
 
     async def _next_slice(self) -> None:
         if self._unread and self._writable and not self._lost:
-            await self._scheduler.take_turn()
+            await self._scheduler.throttle()
         elif not self._lost:
             self._waiter = self._loop.create_future()
             await self._waiter
@@ -171,10 +171,10 @@ class Socket:
                 self._take(frame)
         if was_sound and (fault := self._protocol.parser_exc):
             # The protocol's close frame is held back, so that the finals and an `error` event can go before it.
-            self._last_words = b"".join(self._protocol.data_to_send())
+            self._held_close = b"".join(self._protocol.data_to_send())
             too_big = LimitError(f"a message is larger than the limit of {self._max_bytes} bytes")
             self._end(too_big if isinstance(fault, PayloadTooBig) else MessageError(f"not WebSocket frames: {fault}"))
-        elif not self._last_words:
+        elif not self._held_close:
             self._flush()
 
     def _take(self, frame: Frame) -> None:
@@ -202,8 +202,8 @@ class Socket:
         self._unsent = bytearray()
 
     def _flush(self) -> None:
-        pieces = [self._last_words, b""] if self._last_words else self._protocol.data_to_send()
-        self._last_words = b""
+        pieces = [self._held_close, b""] if self._held_close else self._protocol.data_to_send()
+        self._held_close = b""
         for piece in pieces:
             self._write_events()
             if self._transport.is_closing():

@@ -1,7 +1,7 @@
 """Vosk's WebSocket protocol, at /. Each audio message, `reset` and `eof` gets exactly one reply, and `config` none."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Any
 
 from pydantic import BaseModel, Field, TypeAdapter
@@ -10,10 +10,12 @@ from stentor.engine import Options
 from stentor.engine.audio.files import HIGHEST_RATE, LOWEST_RATE
 from stentor.engine.model import Model
 from stentor.engine.options import MAX_PHRASE_LENGTH, MAX_PHRASES
+from stentor.service.catalogue import Catalogue
 from stentor.service.errors import MessageError
 from stentor.service.live.call import Call
-from stentor.service.live.client import Client, Seat
-from stentor.service.live.foreign import option_fields, parse_message
+from stentor.service.live.client import Client
+from stentor.service.live.messages import option_fields, parse_message
+from stentor.service.live.streams import Slot, Streams
 from stentor.service.live.vosk_replies import UNKNOWN, Replies
 
 MOST_ALTERNATIVES = 10
@@ -43,15 +45,15 @@ class Message(BaseModel):
 _MESSAGE = TypeAdapter(Message)
 
 
-async def converse(client: Client) -> None:
+async def handle(client: Client, streams: Streams, models: Catalogue) -> None:
     socket = client.socket
     if "key" in client.query:  # Asterisk's module can send neither a header nor a `config`
-        client.show_key(client.query["key"])
+        client.authenticate(client.query["key"])
     if (message := await _receive(client)) is None:
         return
-    client.show_key(message.config.key if isinstance(message, Message) and message.config else None)
-    with client.seat() as seat:
-        session = Session(client, seat)
+    client.authenticate(message.config.key if isinstance(message, Message) and message.config else None)
+    with streams.slot() as slot:
+        session = Session(slot, models, client.query)
         while message is not None:
             if isinstance(message, bytes):
                 await session.feed(message)
@@ -81,8 +83,9 @@ async def _receive(client: Client) -> Message | bytes | None:
 class Session:
     """A call begins with the first audio, and again after each `reset` or change of `config`. The clock runs on."""
 
-    def __init__(self, client: Client, seat: Seat) -> None:
-        self._client, self._seat, self._config = client, seat, Config.model_validate({})
+    def __init__(self, slot: Slot, models: Catalogue, query: Mapping[str, str]) -> None:
+        self._slot, self._models, self._query = slot, models, query
+        self._config = Config.model_validate({})
         self._call: Call | None = None
         self.replies = Replies()
 
@@ -90,7 +93,7 @@ class Session:
         if self._call is None:
             options = await asyncio.to_thread(self._options)
             rate = round(self._config.sample_rate)
-            self._call = await self._seat.open(options, rate, "pcm_s16le", self.replies.take)
+            self._call = await self._slot.open(options, rate, "pcm_s16le", self.replies.take)
         await self._call.feed(audio)
 
     async def configure(self, changes: Config) -> None:
@@ -109,13 +112,13 @@ class Session:
 
     def _options(self) -> Options:
         config = self._config
-        fields = option_fields(self._client.query) | config.options
+        fields = option_fields(self._query) | config.options
         fields |= {"trace": False, "alternatives": min(config.max_alternatives, MOST_ALTERNATIVES)}
         options = Options.parse(fields | ({"model": config.model} if config.model else {}))
         phrases = [words for phrase in config.phrase_list or () if (words := phrase.replace(UNKNOWN, " ").strip())]
         if not phrases:
             return options
-        grammar = grammar_of(phrases, self._client.worker.recognizers.models.get(options.model))
+        grammar = grammar_of(phrases, self._models.get(options.model))
         return Options.parse(options.model_dump(exclude_unset=True) | {"phrases": None, "grammar": grammar})
 
 

@@ -3,7 +3,7 @@
 from typing import Any
 
 from stentor.engine.events import Event, Speaker
-from stentor.service.live.foreign import later
+from stentor.service.live.messages import later
 
 UNKNOWN = "[unk]"
 

@@ -1,28 +1,19 @@
-"""What the routes share: the worker, JSON answers, forms, and errors as they are documented."""
+"""What the routes share: JSON answers, forms, and errors as they are documented."""
 
-from typing import Annotated, Any, BinaryIO
+from typing import Any, BinaryIO
 
 import orjson
-from fastapi import Depends, Request, Response, UploadFile
+from fastapi import Depends, Response, UploadFile
 from fastapi.security import HTTPBearer
 from pydantic import BaseModel, ConfigDict, Field
 
 from stentor.engine import Options
 from stentor.service import metrics
 from stentor.service.errors import Problem, signal_for
-from stentor.service.worker import Worker
 
 OPENAI_PATH = "/v1/audio/transcriptions"
 
-
-async def _worker(request: Request) -> Worker:
-    worker: Worker = request.state.worker
-    return worker
-
-
-ThisWorker = Annotated[Worker, Depends(_worker)]
-
-# For the OpenAPI document alone: the gate checks keys, before any of the body is read.
+# For the OpenAPI document alone: the middleware checks keys, before any of the body is read.
 KEYED = Depends(HTTPBearer(auto_error=False, description="Needed only by a server that has keys."))
 
 PROBLEMS: dict[int | str, dict[str, Any]] = {

@@ -25,5 +25,5 @@ class HttpConnection(H11Protocol):
         if now == before and not working:
             self.transport.abort()
         else:
-            idle_seconds = self.app_state["worker"].settings.idle_seconds
+            idle_seconds = self.app_state["settings"].idle_seconds
             self._watchdog = self.loop.call_later(idle_seconds, self._watch, None if working else now)

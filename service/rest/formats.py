@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from typing import Annotated, Any
 
-import anyio.to_thread
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import Field, TypeAdapter, ValidationError
 from pydantic_core import SchemaValidator
@@ -15,7 +14,8 @@ from stentor.engine.events import Result, Trace
 from stentor.engine.options import describe
 from stentor.service.errors import RequestError
 from stentor.service.formats import FORMATS, Format, FormatError, check_installed, render
-from stentor.service.rest.common import KEYED, PROBLEMS, ThisWorker
+from stentor.service.rest.common import KEYED, PROBLEMS
+from stentor.service.rest.dependencies import ThreadsDep
 
 MAX_RESULT_BYTES = 16 << 20
 MAX_STYLES = 64
@@ -69,7 +69,7 @@ def list_formats() -> Formats:
 async def convert(
     format: Format,
     request: Request,
-    worker: ThisWorker,
+    threads: ThreadsDep,
     file: Annotated[str | None, Query(max_length=255, description="Labels a table's rows, or titles a plot.")] = None,
 ) -> Response:
     """Writes a result of /v1/recognize in another format. Nothing is stored."""
@@ -78,7 +78,7 @@ async def convert(
         body += piece
         if len(body) > MAX_RESULT_BYTES:
             raise LimitError(f"the result is larger than the limit of {MAX_RESULT_BYTES} bytes: leave its trace out")
-    written = await anyio.to_thread.run_sync(lambda: render(_parse(body), format, file), limiter=worker.file_threads)
+    written = await threads.run(request, lambda _: render(_parse(body), format, file))
     about = FORMATS[format]
     headers = {
         "Content-Disposition": f'attachment; filename="result{about.suffix}"',

@@ -9,38 +9,45 @@ from fastapi import APIRouter, File, Response
 from fastapi.responses import StreamingResponse
 
 from stentor.service.batch import Outcomes
-from stentor.service.rest.common import KEYED, PROBLEMS, FilesForm, ThisWorker
+from stentor.service.rest.common import KEYED, PROBLEMS, FilesForm
+from stentor.service.rest.dependencies import JobsDep, RecognizersDep, RunnerDep
 from stentor.service.storage.jobs import Job
 
 router = APIRouter(tags=["jobs"], dependencies=[KEYED], responses=PROBLEMS)
 
 
 @router.post("/v1/jobs", status_code=202)
-def submit_job(form: Annotated[FilesForm, File()], response: Response, worker: ThisWorker) -> Job:
+def submit_job(
+    form: Annotated[FilesForm, File()],
+    response: Response,
+    recognizers: RecognizersDep,
+    jobs: JobsDep,
+    runner: RunnerDep,
+) -> Job:
     """Queues the files. The job survives a restart, and each file's audio is deleted once it is recognized."""
     options = form.parsed_options()
-    worker.recognizers.recognizer(options)  # a mistake in them is refused now, not hours later
-    job = worker.jobs.submit(options, form.uploads())
-    worker.runner.wake()
+    recognizers.recognizer(options)  # a mistake in them is refused now, not hours later
+    job = jobs.submit(options, form.uploads())
+    runner.wake()
     response.headers["Location"] = f"/v1/jobs/{job['id']}"
     return job
 
 
 @router.get("/v1/jobs/{id}")
-def get_job(id: UUID, worker: ThisWorker) -> Job:
-    return worker.jobs.get(id)
+def get_job(id: UUID, jobs: JobsDep) -> Job:
+    return jobs.get(id)
 
 
 @router.get("/v1/jobs/{id}/results", response_model=Outcomes)
-def get_results(id: UUID, worker: ThisWorker) -> Response:
+def get_results(id: UUID, jobs: JobsDep) -> Response:
     """As /v1/batch answers; 409 until the job is done."""
-    return StreamingResponse(_joined(map(_with_warnings, worker.jobs.outcomes(id))), media_type="application/json")
+    return StreamingResponse(_joined(map(_with_warnings, jobs.outcomes(id))), media_type="application/json")
 
 
 @router.delete("/v1/jobs/{id}", status_code=204)
-def delete_job(id: UUID, worker: ThisWorker) -> None:
+def delete_job(id: UUID, jobs: JobsDep) -> None:
     """Cancels the job if it is not done, and removes its audio and results."""
-    worker.jobs.delete(id)
+    jobs.delete(id)
 
 
 def _joined(outcomes: Iterator[bytes]) -> Iterator[bytes]:

@@ -11,9 +11,10 @@ from pydantic import Field
 from stentor.engine import Options, Recognizer, Roster, speaker_model
 from stentor.service import batch
 from stentor.service.errors import RequestError
-from stentor.service.rest.common import KEYED, OPENAI_PATH, PROBLEMS, OptionsForm, ThisWorker
+from stentor.service.rest.common import KEYED, OPENAI_PATH, PROBLEMS, OptionsForm
+from stentor.service.rest.dependencies import RecognizersDep, SettingsDep, ThreadsDep
 from stentor.service.rest.openai_answers import ResponseFormat, as_events, in_format
-from stentor.service.rest.recognition import Progress, answer
+from stentor.service.rest.threads import Checkpoint
 
 router = APIRouter(tags=["other products' protocols"], dependencies=[KEYED], responses=PROBLEMS)
 
@@ -59,18 +60,25 @@ class TranscriptionForm(OptionsForm, extra="ignore"):
 
 
 @router.post(OPENAI_PATH, response_class=Response, responses={200: {"description": "As `response_format` asks."}})
-async def transcribe(form: Annotated[TranscriptionForm, File()], request: Request, worker: ThisWorker) -> Response:
+async def transcribe(
+    form: Annotated[TranscriptionForm, File()],
+    request: Request,
+    recognizers: RecognizersDep,
+    threads: ThreadsDep,
+    settings: SettingsDep,
+) -> Response:
     """For OpenAI's clients. Stentor hears the grammar in `options`, and is not for dictation."""
     options, recordings = form.parsed_options(), form.recordings()
-    language = "english" if (options.model or worker.settings.model) == "en" else form.language or "unknown"
+    language = "english" if (options.model or settings.model) == "en" else form.language or "unknown"
 
-    def work(recognizer: Recognizer, progress: Progress) -> Response:
+    def work(checkpoint: Checkpoint) -> Response:
+        recognizer = recognizers.recognizer(options)
         if recordings:  # enrolled for this request alone
             roster = Roster.enrol(speaker_model(recognizer.model, options.speaker_method), recordings)
             recognizer = Recognizer(recognizer.model, recognizer.options, roster)
-        result = batch.recognize(recognizer, form.file.file, worker.settings.max_seconds, progress)
+        result = batch.recognize(recognizer, form.file.file, settings.max_seconds, lambda _: checkpoint())
         if form.stream:
             return as_events(result, diarized=form.response_format == "diarized_json")
         return in_format(result, form.response_format, language, with_words="word" in form.granularities)
 
-    return await answer(request, worker, options, work)
+    return await threads.run(request, work)

@@ -12,7 +12,7 @@ from stentor.service.rest.common import Json
 
 ResponseFormat = Literal["json", "text", "srt", "vtt", "verbose_json", "diarized_json"]
 
-STRANGER = "unknown"
+UNKNOWN_SPEAKER = "unknown"
 _LEAST_CONFIDENCE = 1e-4  # JSON has no minus infinity
 
 
@@ -81,6 +81,6 @@ def _speaker_segment(number: int, utterance: Utterance) -> dict[str, Any]:
         "start": utterance["start"],
         "end": utterance["end"],
         "text": utterance["text"],
-        "speaker": (utterance["speaker"] and utterance["speaker"]["name"]) or STRANGER,
+        "speaker": (utterance["speaker"] and utterance["speaker"]["name"]) or UNKNOWN_SPEAKER,
         "stress": utterance["stress"],
     }

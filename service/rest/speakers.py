@@ -3,13 +3,14 @@
 from collections.abc import Iterator
 from typing import Annotated, Any, BinaryIO
 
-import anyio.to_thread
 from fastapi import APIRouter, File, Path, Request, Response, UploadFile
 from pydantic import Field
 from typing_extensions import TypedDict
 
 from stentor.engine.errors import LimitError
-from stentor.service.rest.common import KEYED, PROBLEMS, StrictForm, ThisWorker
+from stentor.service.rest.common import KEYED, PROBLEMS, StrictForm
+from stentor.service.rest.dependencies import RecognizersDep, SpeakersDep, ThreadsDep
+from stentor.service.rest.threads import Checkpoint
 from stentor.service.storage.speakers import SpeakerInfo
 
 MAX_EXPORT_BYTES = 32 << 20  # the longest enrolment takes 24 MB
@@ -30,47 +31,51 @@ class EnrolmentForm(StrictForm):
 
 
 @router.get("/v1/speakers")
-def list_speakers(worker: ThisWorker) -> Speakers:
-    return {"speakers": worker.recognizers.speakers.list()}
+def list_speakers(speakers: SpeakersDep) -> Speakers:
+    return {"speakers": speakers.list()}
 
 
 @router.get("/v1/speakers/{name}")
-def get_speaker(name: Name, worker: ThisWorker) -> SpeakerInfo:
-    return worker.recognizers.speakers.get(name)
+def get_speaker(name: Name, speakers: SpeakersDep) -> SpeakerInfo:
+    return speakers.get(name)
 
 
 @router.post("/v1/speakers/{name}")
-async def enrol(name: Name, form: Annotated[EnrolmentForm, File()], worker: ThisWorker) -> SpeakerInfo:
+async def enrol(
+    name: Name,
+    form: Annotated[EnrolmentForm, File()],
+    request: Request,
+    recognizers: RecognizersDep,
+    threads: ThreadsDep,
+) -> SpeakerInfo:
     """Enrols the speaker, or adds to the enrolment. Features are stored, and the audio is not."""
 
-    def recordings() -> Iterator[BinaryIO]:
+    def recordings(checkpoint: Checkpoint) -> Iterator[BinaryIO]:
         for upload in form.files:
-            worker.scheduler.give_way()
+            checkpoint()
             yield upload.file
 
-    return await anyio.to_thread.run_sync(
-        worker.recognizers.enrol, name, recordings(), form.model or None, limiter=worker.file_threads
-    )
+    return await threads.run(request, lambda check: recognizers.enrol(name, recordings(check), form.model or None))
 
 
 @router.delete("/v1/speakers/{name}", status_code=204)
-def delete_speaker(name: Name, worker: ThisWorker) -> None:
+def delete_speaker(name: Name, speakers: SpeakersDep) -> None:
     """Removes the name, its features and every voiceprint."""
-    worker.recognizers.speakers.delete(name)
+    speakers.delete(name)
 
 
 @router.get("/v1/speakers/{name}/export", response_class=Response, responses={200: _BYTES})
-def export_speaker(name: Name, worker: ThisWorker) -> Response:
+def export_speaker(name: Name, speakers: SpeakersDep) -> Response:
     """The enrolment's features, as safetensors. They are as sensitive as the audio was."""
-    return Response(worker.recognizers.speakers.export(name), media_type="application/octet-stream")
+    return Response(speakers.export(name), media_type="application/octet-stream")
 
 
 @router.put("/v1/speakers/{name}/export", openapi_extra={"requestBody": {"required": True, **_BYTES}})
-async def import_speaker(name: Name, request: Request, worker: ThisWorker) -> SpeakerInfo:
+async def import_speaker(name: Name, request: Request, recognizers: RecognizersDep, threads: ThreadsDep) -> SpeakerInfo:
     """Creates or replaces the enrolment from an export."""
     export = bytearray()
     async for piece in request.stream():
         export += piece
         if len(export) > MAX_EXPORT_BYTES:
             raise LimitError(f"an export is no larger than {MAX_EXPORT_BYTES} bytes")
-    return await anyio.to_thread.run_sync(worker.recognizers.restore, name, bytes(export), limiter=worker.file_threads)
+    return await threads.run(request, lambda _: recognizers.restore(name, bytes(export)))

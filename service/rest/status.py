@@ -8,7 +8,8 @@ from prometheus_client import CONTENT_TYPE_LATEST
 from typing_extensions import TypedDict
 
 from stentor.service import metrics
-from stentor.service.rest.common import KEYED, PROBLEMS, ThisWorker
+from stentor.service.rest.common import KEYED, PROBLEMS
+from stentor.service.rest.dependencies import ModelsDep, SettingsDep, SpeakersDep
 
 router = APIRouter(tags=["status"], responses=PROBLEMS)
 
@@ -38,9 +39,9 @@ async def health() -> Health:
 
 
 @router.get("/readyz")
-def readiness(worker: ThisWorker) -> Health:
+def readiness(speakers: SpeakersDep) -> Health:
     """As /healthz, and the database answers too."""
-    worker.recognizers.speakers.revision()
+    speakers.revision()
     return {"status": "ok"}
 
 
@@ -50,14 +51,14 @@ def prometheus_metrics() -> PlainTextResponse:
 
 
 @router.get("/v1/models", dependencies=[KEYED])
-def list_models(worker: ThisWorker) -> Models:
-    return {"default": worker.recognizers.models.default, "models": worker.recognizers.models.names()}
+def list_models(models: ModelsDep) -> Models:
+    return {"default": models.default, "models": models.names()}
 
 
 @router.get("/v1/models/{name}", dependencies=[KEYED])
-def get_model(name: str, worker: ThisWorker) -> ModelInfo:
+def get_model(name: str, models: ModelsDep, settings: SettingsDep) -> ModelInfo:
     """Its styles are not listed on a server that has stress turned off."""
-    model, stress = worker.recognizers.models.get(name), worker.settings.stress
+    model, stress = models.get(name), settings.stress
     return {
         "name": name,
         "sample_rate": model.rate,

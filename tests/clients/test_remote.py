@@ -172,3 +172,10 @@ print(next(event for event in events if event["type"] == "final")["text"])  # an
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, timeout=60)
     assert (done.returncode, done.stdout, done.stderr) == (0, "go stop\n", "")
+
+
+def test_importing_the_client_loads_no_engine_library():
+    program = "import sys, stentor.clients.remote; print(*sys.modules)"
+    loaded = set(subprocess.check_output([sys.executable, "-c", program], text=True).split())
+    assert "httpx" in loaded
+    assert not loaded & {"numba", "llvmlite", "scipy", "av"}

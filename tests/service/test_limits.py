@@ -13,9 +13,10 @@ from websockets.frames import Frame, Opcode
 
 from stentor.engine import Options
 from stentor.service.errors import BusyError
+from stentor.service.live.recognizers import AsyncRecognizers
 from stentor.service.live.scheduler import Scheduler
+from stentor.service.recognizer_cache import RecognizerCache
 from stentor.service.settings import Settings
-from stentor.service.worker import Worker
 
 HANDSHAKE = (
     "GET /v1/stream HTTP/1.1\r\nHost: 127.0.0.1\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n"
@@ -238,23 +239,24 @@ def test_connects_and_aborts_leak_nothing(server, kit):
 
 
 def test_costly_grammars_leave_threads_for_other_streams(tmp_path):
-    worker, compiled = Worker(Settings(data=tmp_path)), threading.Event()
-    worker.recognizers.recognizer = lambda options, *_: compiled.wait(60) if options.phrases else "ready"
+    cache, compiled = RecognizerCache(Settings(data=tmp_path)), threading.Event()
+    recognizers = AsyncRecognizers(cache)
+    cache.recognizer = lambda options, *_: compiled.wait(60) if options.phrases else "ready"
 
-    async def crowd(phrases):
-        calls = [asyncio.create_task(worker.recognizer(Options(phrases=[phrase]))) for phrase in phrases]
+    async def start_streams(phrases):
+        calls = [asyncio.create_task(recognizers.get(Options(phrases=[phrase]))) for phrase in phrases]
         await asyncio.sleep(0)
         return calls
 
     async def others_go_on():
         try:
-            calls = await crowd(["the same"] * 40)
-            assert await asyncio.wait_for(worker.recognizer(Options()), 30) == "ready"
-            calls += await crowd(map(str, range(40)))
+            calls = await start_streams(["the same"] * 40)
+            assert await asyncio.wait_for(recognizers.get(Options()), 30) == "ready"
+            calls += await start_streams(map(str, range(40)))
             assert await asyncio.wait_for(asyncio.to_thread(str, "a step"), 30) == "a step"
         finally:
             compiled.set()
         assert all(await asyncio.gather(*calls))
 
-    with worker.recognizers:
+    with cache:
         asyncio.run(others_go_on())

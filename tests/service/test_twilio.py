@@ -18,7 +18,7 @@ from websockets.exceptions import InvalidStatus
 from stentor.engine.errors import OptionsError
 from stentor.service.errors import BusyError
 from stentor.service.live.twilio import webhook
-from stentor.service.live.twilio.switchboard import Switchboard
+from stentor.service.live.twilio.broker import Broker
 from stentor.service.settings import Settings
 from stentor.service.storage.database import Database
 
@@ -214,13 +214,13 @@ class Inbox(asyncio.Queue):
 
 def test_a_subscriber_who_stops_reading_is_told_and_dropped_alone(tmp_path):
     async def publish():
-        switchboard, stalled, reading = Switchboard(settings, None), Inbox(), Inbox()
+        broker, stalled, reading = Broker(settings, None), Inbox(), Inbox()
         stalled.unsent_bytes = 5 << 20
-        async with switchboard.subscription(stalled, None), switchboard.subscription(reading, None):
+        async with broker.subscription(stalled, None), broker.subscription(reading, None):
             with pytest.raises(BusyError):
-                await switchboard.subscription(Inbox(), None).__aenter__()
-            switchboard.publish(event)
-            switchboard.publish(event)
+                await broker.subscription(Inbox(), None).__aenter__()
+            broker.publish(event)
+            broker.publish(event)
             assert [await reading.get(), await reading.get()] == [event, event]
             assert (stalled.qsize(), stalled.get_nowait().code) == (1, "idle")
 
@@ -230,7 +230,7 @@ def test_a_subscriber_who_stops_reading_is_told_and_dropped_alone(tmp_path):
 
 def test_replicas_share_events_through_postgresql(database_url, tmp_path, kit):
     async def relay():
-        here, there, inbox = Switchboard(settings, database), Switchboard(settings, database), Inbox()
+        here, there, inbox = Broker(settings, database), Broker(settings, database), Inbox()
         async with asyncio.timeout(30), there.subscription(inbox, None):
             for event in events:
                 here.publish(event)

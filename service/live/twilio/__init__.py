@@ -1,1 +1,1 @@
-"""Twilio Media Streams: `media` hears a call, and the switchboard hands its events to subscribers and the webhook."""
+"""Twilio Media Streams: `media` recognizes a call, and the broker hands its events to subscribers and the webhook."""

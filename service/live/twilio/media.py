@@ -1,4 +1,4 @@
-"""The socket that Twilio opens, at /v1/twilio. Twilio only sends, so all that is heard goes to the switchboard."""
+"""The socket that Twilio opens, at /v1/twilio. Twilio only sends, so every result goes to the broker."""
 
 from collections.abc import Callable, Mapping
 from contextlib import AsyncExitStack, suppress
@@ -13,8 +13,9 @@ from stentor.engine.events import Event
 from stentor.service.errors import MessageError, problem_of
 from stentor.service.live.call import Call
 from stentor.service.live.client import Client
-from stentor.service.live.foreign import later, option_fields, parse_message
+from stentor.service.live.messages import later, option_fields, parse_message
 from stentor.service.live.socket import DisconnectedError
+from stentor.service.live.streams import Streams
 
 RATE = 8000
 SILENCE = b"\xff"
@@ -23,6 +24,7 @@ SKEW_SECONDS = 1.0  # how far a track may trail the other before it is taken to 
 LONGEST_PAUSE = 3.0  # enough silence to end any utterance; the rest of a hole only moves the clock
 OWN_PARAMETERS = ("key", "options", "model", "phrases", "grammar", "keywords", "speakers")
 
+Publish = Callable[[Mapping[str, Any]], None]
 TrackName = Literal["inbound", "outbound"]
 
 
@@ -64,7 +66,7 @@ class Track:
 
     call: Call
 
-    def __init__(self, name: TrackName, publish: Callable[[Mapping[str, Any]], None]) -> None:
+    def __init__(self, name: TrackName, publish: Publish) -> None:
         self._name, self._publish = name, publish
         self._skipped = 0.0  # seconds of holes that were not fed
         self._paused = LONGEST_PAUSE  # seconds of silence fed since the last audio
@@ -77,7 +79,7 @@ class Track:
         if event["type"] in ("final", "alert"):
             self._publish(later(event, self._skipped) | {"track": self._name})
 
-    async def hear(self, time: float, audio: bytes) -> None:
+    async def feed(self, time: float, audio: bytes) -> None:
         await self.pause_until(time)
         self._paused = 0.0
         await self.call.feed(audio)
@@ -89,7 +91,7 @@ class Track:
             self._paused, self._skipped = self._paused + filled, self._skipped + hole - filled
 
 
-async def converse(client: Client) -> None:
+async def handle(client: Client, streams: Streams, publish: Publish) -> None:
     message = await _receive(client)
     if message and message.event == "connected":
         message = await _receive(client)
@@ -97,31 +99,31 @@ async def converse(client: Client) -> None:
         return
     if message.event != "start" or not (start := message.start):
         raise MessageError("Twilio's stream opens with `connected` and then `start`")
-    client.show_key(start.custom_parameters.get("key"))
+    client.authenticate(start.custom_parameters.get("key"))
     numbers = count(1)
 
-    def publish(event: Mapping[str, Any]) -> None:
+    def announce(event: Mapping[str, Any]) -> None:
         names = {"call_sid": start.call_sid, "stream_sid": start.stream_sid, "sequence": next(numbers)}
-        client.worker.switchboard.publish({**event, **names})
+        publish({**event, **names})
 
-    tracks = {name: Track(name, publish) for name in start.tracks}
+    tracks = {name: Track(name, announce) for name in start.tracks}
     theirs = {name: value for name, value in start.custom_parameters.items() if name not in OWN_PARAMETERS}
-    publish({"type": "started", "tracks": list(tracks), "parameters": theirs})
+    announce({"type": "started", "tracks": list(tracks), "parameters": theirs})
     try:
-        await _listen(client, Options.parse(option_fields(start.custom_parameters) | {"trace": False}), tracks)
+        await _listen(client, streams, Options.parse(option_fields(start.custom_parameters) | {"trace": False}), tracks)
         if client.socket.ending:
             raise client.socket.ending
     except Exception as error:  # Twilio would show it to nobody
-        publish({"type": "error", **problem_of(error)})
+        announce({"type": "error", **problem_of(error)})
         raise
     finally:
-        publish({"type": "stopped"})
+        announce({"type": "stopped"})
 
 
-async def _listen(client: Client, options: Options, tracks: Mapping[TrackName, Track]) -> None:
+async def _listen(client: Client, streams: Streams, options: Options, tracks: Mapping[TrackName, Track]) -> None:
     async with AsyncExitStack() as stack:
         for track in tracks.values():
-            track.call = await stack.enter_async_context(client.call(options, RATE, "mulaw", track.emit, None))
+            track.call = await stack.enter_async_context(streams.call(options, RATE, "mulaw", track.emit))
             stack.push_async_callback(track.call.finish)  # however the call ends, its last words are wanted
         with suppress(DisconnectedError):
             while message := await _receive(client):
@@ -129,14 +131,14 @@ async def _listen(client: Client, options: Options, tracks: Mapping[TrackName, T
                     client.socket.ending = None  # Twilio finished first, so nothing was cut short
                     return
                 if message.event == "media":
-                    await _hear(message.media, tracks)
+                    await _feed(message.media, tracks)
 
 
-async def _hear(media: Media | None, tracks: Mapping[TrackName, Track]) -> None:
+async def _feed(media: Media | None, tracks: Mapping[TrackName, Track]) -> None:
     if media is None or media.track not in tracks:
         raise MessageError("a `media` message must carry one of the tracks that `start` named")
     time = media.timestamp / 1000
-    await tracks[media.track].hear(time, media.payload)
+    await tracks[media.track].feed(time, media.payload)
     for track in tracks.values():
         await track.pause_until(time - SKEW_SECONDS)
 

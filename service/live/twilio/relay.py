@@ -1,4 +1,4 @@
-"""Carries lines from the worker that hears a call to every worker that has subscribers, itself included."""
+"""Carries lines from the worker that has a call to every worker that has subscribers, itself included."""
 
 import asyncio
 import os

@@ -8,7 +8,8 @@ from pydantic import BaseModel, ConfigDict, TypeAdapter
 from stentor.service.access import Right
 from stentor.service.errors import ForbiddenError, MessageError, ShutdownError
 from stentor.service.live.client import Client
-from stentor.service.live.foreign import parse_message
+from stentor.service.live.messages import parse_message
+from stentor.service.live.twilio.broker import Broker
 
 FOREVER = 10 * 365 * 86400
 LAST_FINALS_SECONDS = 1.0
@@ -25,20 +26,20 @@ class Subscribe(BaseModel):
 _SUBSCRIBE = TypeAdapter(Subscribe)
 
 
-async def converse(client: Client) -> None:
+async def handle(client: Client, broker: Broker) -> None:
     socket = client.socket
     if (first := await socket.receive()) is None:
         return
-    wish = parse_message(_SUBSCRIBE, first)
-    client.show_key(wish.key)
-    if wish.call_sid is None:  # the key that is given to Twilio must not let its holder overhear every call
+    request = parse_message(_SUBSCRIBE, first)
+    client.authenticate(request.key)
+    if request.call_sid is None:  # the key that is given to Twilio must not let its holder overhear every call
         try:
-            client.worker.access.check_key(client.key, Right.ENROL)
+            client.require(Right.ENROL)
         except ForbiddenError:
             raise ForbiddenError("following every call needs one of STENTOR_ADMIN_KEYS: or name a `call_sid`") from None
-    async with client.worker.switchboard.subscription(socket, wish.call_sid):
+    async with broker.subscription(socket, request.call_sid):
         socket.send({"type": "subscribed"})
-        socket.set_patience(FOREVER)
+        socket.set_idle_timeout(FOREVER)
         while (received := await socket.receive()) is not None:
             if received:
                 raise MessageError("a subscriber sends nothing after `subscribe`")

@@ -17,22 +17,19 @@ from stentor.service.settings import Settings
 ENROLMENT_SECONDS = 15
 
 
-class Crowd(NamedTuple):
+class Enrolment(NamedTuple):
     data: Path
     roster: Roster | None
 
 
 @contextmanager
-def enrolled(count: int, bench_audio: BenchmarkAudio, model: Model) -> Iterator[Crowd]:
-    """Each speaker is a stretch of the bench_audio at a speed of its own: good for timing, and no test of accuracy."""
+def enrolled(count: int, audio: BenchmarkAudio, model: Model) -> Iterator[Enrolment]:
+    """Each speaker is a stretch of the audio at a speed of its own: good for timing, and no test of accuracy."""
     with TemporaryDirectory(prefix="stentor-bench-") as folder:
-        with RecognizerCache(
-            Settings.model_construct(data=Path(folder))
-        ) as recognizers:  # defaults, whatever the environment says
+        settings = Settings.model_construct(data=Path(folder))  # defaults, whatever the environment says
+        with RecognizerCache(settings) as recognizers:
             for number, speed in enumerate(np.linspace(1, 1.25, count)):
-                samples = (bench_audio.samples(bench_audio.start_of(number), ENROLMENT_SECONDS) / 32768).astype(
-                    np.float32
-                )
+                samples = (audio.samples(audio.start_of(number), ENROLMENT_SECONDS) / 32768).astype(np.float32)
                 recognizers.enrol(f"speaker-{number}", [Audio(samples, round(RATE * speed))])
             roster = recognizers.roster(model, "default")
-        yield Crowd(Path(folder), roster)
+        yield Enrolment(Path(folder), roster)

@@ -24,7 +24,7 @@ CLOSING_SECONDS = 5
 log = logging.getLogger(__name__)
 
 
-class Switchboard:
+class Broker:
     def __init__(self, settings: Settings, database: Database) -> None:
         self._max_subscribers = settings.max_streams
         self._webhook = Webhook(settings.twilio_webhook, settings.twilio_webhook_secret)

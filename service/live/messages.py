@@ -1,4 +1,4 @@
-"""What the adapters for other products' protocols share."""
+"""Parsing text messages and URL parameters, for every protocol."""
 
 from collections.abc import Mapping
 from typing import Any, TypeVar

@@ -12,10 +12,10 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from stentor.engine.errors import LimitError, StentorError
 from stentor.service import metrics
-from stentor.service.access import Right, bearer
+from stentor.service.access import Access, Right, bearer
 from stentor.service.errors import BusyError, IdleError, problem_of
 from stentor.service.rest.common import refusal
-from stentor.service.worker import Worker
+from stentor.service.settings import Settings
 
 _PROBES = ("/healthz", "/readyz", "/metrics")
 _SPEAKER_LISTING = re.compile(r"/v1/speakers(/[^/]*)?")
@@ -37,9 +37,9 @@ def needed_right(method: str, path: str) -> Right:
     return Right.RECOGNIZE if path.startswith(("/v1/", "/metrics")) else Right.NONE
 
 
-class Gate:
-    def __init__(self, app: ASGIApp) -> None:
-        self._app, self._uploads = app, 0
+class AccessMiddleware:
+    def __init__(self, app: ASGIApp, settings: Settings) -> None:
+        self._app, self._settings, self._access, self._uploads = app, settings, Access(settings), 0
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -68,10 +68,9 @@ class Gate:
         return None
 
     async def _pass(self, scope: Scope, receive: Receive, send: Send) -> None:
-        worker: Worker = scope["state"]["worker"]
-        headers, settings = Headers(scope=scope), worker.settings
-        worker.access.check_site(headers.get("host"), headers.get("origin"))
-        worker.access.check_key(bearer(headers.get("authorization")), needed_right(scope["method"], scope["path"]))
+        headers, settings = Headers(scope=scope), self._settings
+        self._access.check_site(headers.get("host"), headers.get("origin"))
+        self._access.check_key(bearer(headers.get("authorization")), needed_right(scope["method"], scope["path"]))
         if scope["method"] not in ("POST", "PUT"):
             return await self._app(scope, receive, send)
         limit = settings.max_job_bytes if scope["path"] == "/v1/jobs" else settings.max_upload_bytes
