@@ -47,9 +47,11 @@ from stentor.service.storage.jobs import Job
 from stentor.service.storage.speakers import SpeakerInfo
 
 CHECKOUT = Path(__file__).parents[1]
-PAGES = ["README.md", "clients/samples/README.md", *sorted(f"docs/{page.name}" for page in CHECKOUT.glob("docs/*.md"))]
+MANUAL = sorted(page.relative_to(CHECKOUT).as_posix() for page in CHECKOUT.glob("docs/**/*.md"))
+PAGES = ["README.md", "clients/samples/README.md", *MANUAL]
 MARKDOWN = MarkdownIt().enable("table")
 RATE = 16000
+SOURCE_SUFFIXES = {".py", ".js", ".html", ".yaml", ".conf"}
 
 # Commands that are not run, with the reason. Their own parsers must still accept them.
 ONLY_PARSED = {
@@ -173,7 +175,7 @@ def run_command(words):
         assert name.lower() in Settings.model_fields
     while re.match(r"\w+=|(uv|run|time)$", words[0]):
         words = words[1:]
-    if words[0] == "recipe":  # the shell function that docs/recipe.md defines
+    if words[0] == "recipe":  # the shell function that docs/research/recipe.md defines
         words = ["python", "-m", f"stentor.models.recipe.{words[1]}", *words[2:]]
     if any(re.match(pattern, " ".join(words)) for pattern in ONLY_PARSED):
         parse(words)
@@ -313,7 +315,7 @@ def anchors_of(page):
     return {re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
-@pytest.mark.parametrize("page", PAGES)
+@pytest.mark.parametrize("page", [*PAGES, "CHANGELOG.md"])
 def test_relative_links_resolve(page):
     inline = [child for token in tokens_of(page) for child in token.children or ()]
     broken = []
@@ -327,7 +329,14 @@ def test_relative_links_resolve(page):
 
 def test_the_readme_lists_every_page():
     readme = (CHECKOUT / "README.md").read_text(encoding="utf-8")
-    assert not [page for page in PAGES if page.startswith("docs/") and f"]({page})" not in readme]
+    assert not [page for page in MANUAL if f"]({page})" not in readme]
+
+
+def test_the_source_names_only_pages_that_exist():
+    folders = ("engine", "models", "service", "clients", "deploy")
+    sources = [path for folder in folders for path in (CHECKOUT / folder).rglob("*") if path.suffix in SOURCE_SUFFIXES]
+    text = "".join(path.read_text(encoding="utf-8") for path in (*sources, CHECKOUT / "NOTICE"))
+    assert set(re.findall(r"\bdocs/[\w/-]+\.md", text)) <= set(MANUAL)
 
 
 def test_the_reference_tables_are_whole():
@@ -342,7 +351,7 @@ def flags_of(command):
 
 
 def test_the_flags_in_the_prose_exist():
-    scripts = "".join(script.read_text(encoding="utf-8") for script in CHECKOUT.glob("models/recipe/*.py"))
+    scripts = "".join(script.read_text(encoding="utf-8") for script in CHECKOUT.glob("models/recipe/**/*.py"))
     real = {"--help", *flags_of(typer.main.get_command(cli.app))}
     for page in PAGES:
         code = [child.content for token in tokens_of(page) for child in token.children or () if child.markup == "`"]

@@ -1,4 +1,4 @@
-"""Readers for the open corpora, each in its official layout. docs/recipe.md gives their sources and licences.
+"""Readers for the open corpora, each in its official layout. docs/model-card.md gives their sources and licences.
 
 By default the readers leave out every speaker and sound that the project's published figures are measured on.
 """

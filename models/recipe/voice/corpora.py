@@ -1,6 +1,6 @@
 """Pack one corpus for the style and speaker towers: python -m stentor.models.recipe.voice.corpora CORPUS FOLDER PACKS.
 
-Each reader takes its corpus's official layout. docs/voice-recipe.md gives the sources and licences.
+Each reader takes its corpus's official layout. docs/model-card.md gives the sources and licences.
 """
 
 import argparse

@@ -1,4 +1,4 @@
-"""Fits all that whole-word models reject by, and prints the table under "Limits" in docs/training.md.
+"""Fits all that whole-word models reject by, and prints their table in docs/performance.md.
 
     python -m stentor.models.recipe.whole_word.rejection SPEECH --split test  # only measures
     python -m stentor.models.recipe.whole_word.rejection SPEECH --split test --fit  # refits first
