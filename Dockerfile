@@ -7,12 +7,16 @@ WORKDIR /src
 COPY . .
 ENV UV_PROJECT_ENVIRONMENT=/opt/stentor UV_COMPILE_BYTECODE=1 UV_LINK_MODE=copy
 RUN uv sync --frozen --no-default-groups --no-editable --extra postgres
+RUN /opt/stentor/bin/stentor fetch --to /opt/pretrained && chmod -R a+rX /opt/pretrained
 
 FROM python:3.11-slim
 COPY --from=build /opt/stentor /opt/stentor
+COPY --from=build /opt/pretrained /opt/pretrained
 RUN install -d -o 10001 -g 10001 -m 700 /var/lib/stentor /var/cache/stentor
 USER 10001:10001
 ENV PATH=/opt/stentor/bin:$PATH STENTOR_HOST=0.0.0.0 STENTOR_DATA=/var/lib/stentor NUMBA_CACHE_DIR=/var/cache/stentor
+# The container then needs no network.
+ENV STENTOR_PRETRAINED=/opt/pretrained
 # Compiles the kernels now. On another kind of processor, the first start compiles them again.
 RUN python -c "from stentor import engine, models; engine.warm_up(models.load('en'))"
 VOLUME /var/lib/stentor

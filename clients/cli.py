@@ -9,7 +9,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from stentor.clients.commands import bench, demo, evaluate, mic, recognize, record, serve, speakers, train
+from stentor.clients.commands import bench, demo, evaluate, fetch, mic, recognize, record, serve, speakers, train
 from stentor.clients.commands.corpora import cut, import_
 from stentor.clients.commands.reproduce import reproduce
 from stentor.clients.terminal import complain
@@ -19,6 +19,7 @@ for command in (demo.demo, mic.mic, recognize.recognize, serve.serve, train.trai
     app.command()(command)
 app.command("import")(import_)
 app.command()(cut)
+app.command()(fetch.fetch)
 app.command()(reproduce)
 app.command()(record.record)
 app.add_typer(speakers.app, name="speakers")

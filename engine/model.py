@@ -46,10 +46,17 @@ class Lexicon(Protocol):
         """The unit sequences that say `token`. Those `given`, in ARPAbet, replace them. Raises GrammarError."""
 
 
+class Thresholds(NamedTuple):
+    """The default confidences under which a hypothesis is rejected."""
+
+    phrases: float
+    commands: float  # any sequence of the model's own, which other speech fits more easily
+    keywords: float  # running speech offers a keyword far more chances to be wrong
+
+
 class ConfidenceModel(Protocol):
     @property
-    def threshold(self) -> float:
-        """The default confidence under which a match is rejected."""
+    def thresholds(self) -> Thresholds: ...
 
     def is_speech(self, hypothesis: Hypothesis) -> bool:
         """False for a stretch that is to yield no utterance at all."""
@@ -65,6 +72,9 @@ class StyleClassifier(Protocol):
 
 class SecondPass(Protocol):
     """Other scores for an utterance that has ended. It may take many milliseconds."""
+
+    @property
+    def needs_samples(self) -> bool: ...
 
     def is_wanted(self, decoding: Decoding) -> bool: ...
 
@@ -118,6 +128,10 @@ class Model(Protocol):
     @property
     def commands(self) -> tuple[str, ...]:
         """What is heard, in any sequence, when the caller gives no phrases."""
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        """Sentences for every result, if the model is less than was asked for."""
 
     @property
     def acoustics(self) -> AcousticModel: ...

@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 from stentor.engine.configuration import Configuration
 from stentor.engine.decoder.hypothesis import Segment
-from stentor.engine.decoder.lattice import along, keyword_runs, text_of
-from stentor.engine.decoder.search import Search
+from stentor.engine.decoder.lattice import along, keywords_on, text_of
+from stentor.engine.decoder.search import Path, Search
 from stentor.engine.events import PartialEvent, Speaker
 
 
@@ -28,7 +28,7 @@ class PartialResults:
         if configuration.roster and length >= self._next_guess:
             self._speaker = configuration.roster.identify(along(path, self._segment(path.first, path.first + length)))
             self._next_guess <<= (length // self._next_guess).bit_length()  # keeps the work linear in the length
-        keywords = [text_of(graph, words) for words in keyword_runs(graph, path)] if outside else []
+        keywords = self._keywords(path) if outside and path.words else []
         text = (
             " ".join(keywords) if configuration.grammar.keywords_only else "" if outside else text_of(graph, path.words)
         )
@@ -40,3 +40,9 @@ class PartialResults:
         if configuration.options.keywords:
             event["keywords"] = keywords
         return event
+
+    def _keywords(self, path: Path) -> list[str]:
+        """Those that the first pass alone would report: its candidates are many."""
+        segment = self._segment(path.first, path.first + len(path.units))
+        found = self._configuration.confirmed(keywords_on(self._search.graph, path, segment))
+        return [keyword.text for keyword, _ in found]

@@ -25,6 +25,12 @@ def finals(configuration: Configuration, decoding: Decoding, duration: float) ->
     return pieces if _are_better(pieces, whole) else [whole]
 
 
+def is_costly(configuration: Configuration, decoding: Decoding) -> bool:
+    """Whether `finals` may run a model's second pass."""
+    second_pass = configuration.model.second_pass
+    return second_pass is not None and (second_pass.is_wanted(decoding) or bool(parts(configuration.space, decoding)))
+
+
 def last_pass(configuration: Configuration, decoding: Decoding) -> Decoding:
     second_pass = configuration.model.second_pass
     if second_pass is None or not second_pass.is_wanted(decoding):

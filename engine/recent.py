@@ -1,7 +1,5 @@
 """What a stream keeps of its last utterance's worth of audio."""
 
-import numpy as np
-
 from stentor.engine.arrays import Floats, Records
 from stentor.engine.decoder.history import History
 from stentor.engine.decoder.hypothesis import Segment
@@ -11,8 +9,14 @@ from stentor.engine.model import Model
 
 class Recent:
     def __init__(self, model: Model, seconds: float) -> None:
-        self._seconds, self._rows_in_frame = seconds, round(model.acoustics.frame_step / FRAME_STEP)
-        self._frames = History(round(seconds / model.acoustics.frame_step))
+        step, second_pass = model.acoustics.frame_step, model.second_pass
+        self._seconds, self._rows_in_frame, self._samples_in_frame = (
+            seconds,
+            round(step / FRAME_STEP),
+            round(step * model.rate),
+        )
+        self._frames = History(round(seconds / step))
+        self._samples = History(round(seconds * model.rate)) if second_pass and second_pass.needs_samples else None
         self._spectra: History | None = None
         self._spectrum_rows = 0
 
@@ -24,16 +28,25 @@ class Recent:
         """From now on."""
         self._spectra = self._spectra or History(round(self._seconds / FRAME_STEP), self._spectrum_rows)
 
-    def append(self, spectrum: Floats, frames: Records, oldest: int) -> None:
+    def append(self, samples: Floats, spectrum: Floats, frames: Records, oldest: int) -> None:
         """Frames before number `oldest` are no longer needed."""
         self._spectrum_rows += len(spectrum)
         self._frames.append(frames, oldest)
         if self._spectra:
             self._spectra.append(spectrum, oldest * self._rows_in_frame)
+        if self._samples:
+            self._samples.append(samples, oldest * self._samples_in_frame)
 
-    def segment(self, first: int, stop: int) -> Segment:
+    def segment(self, first: int, stop: int, with_samples: bool = False) -> Segment:
         """A copy."""
-        rows = np.arange(first * self._rows_in_frame, stop * self._rows_in_frame).reshape(-1, self._rows_in_frame)
+
+        def by_frame(history: History, count: int) -> Floats:
+            rows = history.rows(first * count, stop * count)
+            return rows.reshape(stop - first, count, *rows.shape[1:])
+
         return Segment(
-            first, self._frames.rows(np.arange(first, stop)), self._spectra.rows(rows) if self._spectra else None
+            first,
+            self._frames.rows(first, stop),
+            by_frame(self._spectra, self._rows_in_frame) if self._spectra else None,
+            by_frame(self._samples, self._samples_in_frame) if self._samples and with_samples else None,
         )

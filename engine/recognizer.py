@@ -46,7 +46,7 @@ class Recognizer:
         grammar = compile_grammar(model, options)
         space = SearchSpace(grammar.graph, model.acoustics.topology, self.frame_step, stressed)
         self.configuration = Configuration(model, options, grammar, space, roster if roster and roster.names else None)
-        self.warnings: tuple[str, ...] = ()  # about the model or options; every result opens with them
+        self.warnings = model.warnings  # every result opens with them
 
     def stream(self, sample_rate: int = 16000, encoding: Encoding = "pcm_s16le") -> Stream:
         return Stream(self.configuration, sample_rate, encoding, live=True)

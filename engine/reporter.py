@@ -1,7 +1,7 @@
 """Accepts or rejects what was decoded, and writes it as a final result."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -10,21 +10,16 @@ from stentor.engine.configuration import Configuration
 from stentor.engine.decoder.hypothesis import Decoding, Hypothesis, Span
 from stentor.engine.events import Alternative, FinalEvent, Speaker, Stress, Word
 
-KEYWORD_CONFIDENCE = 0.6  # the default: running speech offers a keyword far more chances to be wrong
-
 
 class Reporter:
     def __init__(self, configuration: Configuration, duration: float) -> None:
         self._configuration, self._model, self._duration = configuration, configuration.model, duration
-        chosen = configuration.options.min_confidence
-        self._threshold = self._model.confidence.threshold if chosen is None else chosen
-        self._keyword_threshold = KEYWORD_CONFIDENCE if chosen is None else chosen
 
     def final(self, decoding: Decoding) -> FinalEvent | None:
         """None if it was not speech."""
         options, grammar, match = self._configuration.options, self._configuration.grammar, decoding.match
         confidence, word_confidences = self._model.confidence(match) if match else (0.0, ())
-        best = match if match and confidence >= self._threshold else decoding.filler
+        best = match if match and confidence >= self._configuration.thresholds[0] else decoding.filler
         if best is None or not self._model.confidence.is_speech(best):
             return None
 
@@ -44,7 +39,8 @@ class Reporter:
             event["words"] = [self._word(best, *pair) for pair in zip(best.words, word_confidences, strict=True)]
             event["confidence"] = round(confidence, 3)
         if options.keywords:
-            event["keywords"] = list(self._keywords(decoding))
+            found = self._configuration.confirmed(decoding.keywords)
+            event["keywords"] = [self._word(k, Span(k.text, 0, len(k.units)), sure) for k, sure in found]
             if grammar.keywords_only:
                 event["words"] = event["keywords"]
                 event["confidence"] = min((word["confidence"] for word in event["words"]), default=0.0)
@@ -54,12 +50,6 @@ class Reporter:
         if options.alternatives:
             event["alternatives"] = _alternatives(decoding.losses, confidence)[: options.alternatives]
         return event
-
-    def _keywords(self, decoding: Decoding) -> Iterator[Word]:
-        for keyword in decoding.keywords:
-            confidence, _ = self._model.confidence(keyword)
-            if confidence >= self._keyword_threshold:
-                yield self._word(keyword, Span(keyword.text, 0, len(keyword.units)), confidence)
 
     def _styles(self, decoding: Decoding, best: Hypothesis, speaker: Speaker | None) -> Doubles | None:
         """A known speaker's calm voice helps to tell the style."""

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Protocol
 
 import numpy as np
@@ -20,7 +21,7 @@ from stentor.engine.errors import OptionsError, StentorError
 from stentor.engine.events import Event
 from stentor.engine.features.spectrum import BANDS, MelSpectrum
 from stentor.engine.partial_results import PartialResults
-from stentor.engine.passes import finals
+from stentor.engine.passes import finals, is_costly
 from stentor.engine.recent import Recent
 from stentor.engine.speakers.roster import Roster
 
@@ -28,6 +29,7 @@ LEAST_SECONDS = 0.08  # shorter input waits for more: a step costs nearly as muc
 BLOCK_SECONDS = 0.96  # longer input is worked through in pieces that stay in the processor's cache
 
 Report = Callable[[Configuration, Decoding, float], Sequence[Event]]
+Deferred = Callable[[], Sequence[Event]]
 
 
 class Configured(Protocol):
@@ -49,6 +51,8 @@ class Stream:
         self._alarm = Alarm(self._frame_step)
         self._no_scores = np.zeros((0, len(model.acoustics.topology.log_transitions), len(model.styles)), np.float32)
         self.least_seconds = LEAST_SECONDS  # raise it to trade delay for speed; results stay the same
+        self.defers = False  # if set, second passes wait for `resume`, and so do the events after them
+        self._queue: list[Event | Deferred] = []
         self._held: list[Floats] = []
         self._samples = self._heard = self._traced = 0
         self._end = math.inf  # the duration, once the stream has finished
@@ -67,18 +71,30 @@ class Stream:
         self._samples += len(samples)
         if len(samples):
             self._held.append(samples)
-        return self._hear_held() if self._samples - self._heard >= self.least_seconds * self._sample_rate else []
+        if self._samples - self._heard >= self.least_seconds * self._sample_rate:
+            self._hear_held()
+        return self._ready()
 
     def finish(self) -> list[Event]:
         """What remains, then `done`."""
         self._check_open()
-        events = self._hear_held()
+        self._hear_held()
         self._end = self.duration
         if self._samples:
             padding = round((self._model.acoustics.lookahead + self._frame_step) * self._model.rate)
-            self._hear(np.concatenate((self._resampler.finish(), np.zeros(padding, np.float32))), events)
-            self._decode(self._no_scores, events, finish=True)
-        return [*events, {"type": "done", "duration": round(self._end, 6)}]
+            self._hear(np.concatenate((self._resampler.finish(), np.zeros(padding, np.float32))))
+            self._decode(self._no_scores, finish=True)
+        self._queue.append({"type": "done", "duration": round(self._end, 6)})
+        return self._ready()
+
+    @property
+    def has_deferred(self) -> bool:
+        return bool(self._queue)
+
+    def resume(self) -> list[Event]:
+        """Run the second passes that `defers` left. Each takes milliseconds, mostly without the GIL."""
+        queue, self._queue = self._queue, []
+        return [event for item in queue for event in (item() if callable(item) else [item])]
 
     def switch(self, recognizer: Configured) -> list[Event]:
         """Take another recognizer's options and speakers: at once, or after the utterance in progress."""
@@ -101,10 +117,20 @@ class Stream:
         return []
 
     def _switch(self, configuration: Configuration) -> list[Event]:
-        events = self._hear_held()
+        self._hear_held()
         self._waiting = configuration
         if not len(self._search.leader()[0].units):
-            self._decode(self._no_scores, events, finish=True)
+            self._decode(self._no_scores, finish=True)
+        return self._ready()
+
+    def _ready(self) -> list[Event]:
+        """The events before the first deferred pass."""
+        events: list[Event] = []
+        for item in self._queue:
+            if callable(item):
+                break
+            events.append(item)
+        del self._queue[: len(events)]
         return events
 
     def _check_open(self) -> None:
@@ -125,43 +151,44 @@ class Stream:
         self._search.report(words=self._live, speaker=self._live and self._configuration.roster is not None)
         self._partials = PartialResults(self._configuration, self._search, self._recent.segment)
 
-    def _hear_held(self) -> list[Event]:
+    def _hear_held(self) -> None:
         if not self._held:
-            return []
+            return
         samples = np.concatenate(self._held) if len(self._held) > 1 else self._held[0]
         self._held, self._heard = [], self._samples
-        events: list[Event] = []
         block = round(BLOCK_SECONDS * self._sample_rate)
         for first in range(0, len(samples), block):
-            self._hear(self._resampler.push(samples[first : first + block]), events)
-        return events
+            self._hear(self._resampler.push(samples[first : first + block]))
 
-    def _hear(self, samples: Floats, events: list[Event]) -> None:
+    def _hear(self, samples: Floats) -> None:
         spectrum = self._spectrum.push(samples)
         scores, frames = self._scorer.push(samples, spectrum)
-        self._recent.append(spectrum, frames, self._search.origin)
+        self._recent.append(samples, spectrum, frames, self._search.origin)
         if len(scores):
-            self._decode(scores, events)
+            self._decode(scores)
 
-    def _decode(self, scores: Floats, events: list[Event], finish: bool = False) -> None:
+    def _decode(self, scores: Floats, finish: bool = False) -> None:
         while True:
             progress = self._search.advance(scores, finish)
             if self._tracing or self._alerting:
-                self._report_trace(progress, events)
+                self._report_trace(progress)
             self._traced += len(progress.path)
-            if progress.reason == CHANGED and (partial := self._partials.latest(self._end)):
-                events.append(partial)
+            if progress.reason == CHANGED and (latest := self._partials.latest(self._end)):
+                self._queue.append(latest)
             elif progress.reason == ENDPOINT:
-                events += self._report(self._configuration, self._decoding(), self._end)
+                self._end_utterance()
                 self._restart()
             if progress.reason == DRAINED or progress.taken == len(scores):
                 return
             scores = scores[progress.taken :]
 
-    def _decoding(self) -> Decoding:
-        search = self._search
+    def _end_utterance(self) -> None:
+        search, configuration = self._search, self._configuration
         first = max(search.origin, search.earliest - round(LEAD_IN / self._frame_step))
-        return decoding_of(search, self._recent.segment(first, search.frame), self._configuration.options.alternatives)
+        segment = self._recent.segment(first, search.frame, with_samples=True)
+        decoding = decoding_of(search, segment, configuration.options.alternatives)
+        report = partial(self._report, configuration, decoding, self._end)
+        self._queue += [report] if self.defers and is_costly(configuration, decoding) else report()
 
     def _restart(self) -> None:
         if self._waiting:
@@ -170,7 +197,7 @@ class Stream:
             self._search.restart()
             self._start_reporting()
 
-    def _report_trace(self, progress: Progress, events: list[Event]) -> None:
+    def _report_trace(self, progress: Progress) -> None:
         step, first, count = self._frame_step, self._traced, len(progress.path)
         if self._end < math.inf:  # the padding after the last sample is decoded, but is no part of the stream
             count = min(count, math.ceil(self._end / step - 1e-6) - first)
@@ -180,8 +207,8 @@ class Stream:
         if self._tracing:
             start, end = round(first * step, 3), round((first + count) * step, 3)
             scores = progress.styles[:count].tolist()
-            events.append(
+            self._queue.append(
                 {"type": "trace", "start": start, "end": end, "path": path, "scores": scores, "level": levels}
             )
         if self._alerting:
-            events.extend(self._alarm.watch(self._alerting, first, path, levels))
+            self._queue.extend(self._alarm.watch(self._alerting, first, path, levels))

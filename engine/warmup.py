@@ -1,6 +1,7 @@
 """Compiling or loading every kernel ahead of the first caller."""
 
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 
@@ -8,7 +9,7 @@ from stentor.engine.arrays import Floats
 from stentor.engine.audio.files import Audio
 from stentor.engine.decoder import traceback
 from stentor.engine.decoder.backpointers import BACKPOINTER
-from stentor.engine.decoder.hypothesis import Hypothesis, Segment, Span
+from stentor.engine.decoder.hypothesis import Decoding, Hypothesis, Segment, Span
 from stentor.engine.decoder.topology import FILLER
 from stentor.engine.errors import AudioError, GrammarError
 from stentor.engine.features.spectrum import BANDS, FRAME_STEP, MelSpectrum
@@ -34,6 +35,10 @@ def warm_up(model: Model) -> None:
     units = said[np.arange(len(frames)) * len(said) // len(frames)]
     segment = Segment(0, frames, spectrum[: len(frames) * rows].reshape(len(frames), rows, -1))
     hypothesis = Hypothesis(segment, units, np.zeros_like(units), [Span(word, 0, len(units))])
+    if model.second_pass:
+        audio = samples[: round(len(frames) * model.acoustics.frame_step * model.rate)].reshape(len(frames), -1)
+        decoding = Decoding(segment._replace(samples=audio), hypothesis, {}, None, (), near_grammar=True, margin=0.0)
+        model.confidence(replace(hypothesis, segment=model.second_pass.rescore(decoding).segment))
     model.confidence.is_speech(hypothesis)
     model.confidence(hypothesis)
     if model.style_classifier:

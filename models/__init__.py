@@ -2,7 +2,8 @@
 
 from stentor.models.data.manifest import Row, read_manifest
 from stentor.models.evaluation import Evaluation, evaluate
-from stentor.models.io.file import bundled_names, load, save
+from stentor.models.io.file import save
+from stentor.models.io.loading import bundled_names, load
 from stentor.models.training.whole_word import train
 from stentor.models.training_options import METHODS, TrainingOptions
 

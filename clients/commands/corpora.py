@@ -41,7 +41,7 @@ def cut(
     """Cut sentences into isolated words, by forced alignment with `en`."""
     from stentor.models.data.cutting import MANIFEST, write_words
     from stentor.models.data.manifest import read_manifest
-    from stentor.models.io.file import english
+    from stentor.models.io.loading import english
 
     _check_new(destination)
     with progress_bars() as advance:

@@ -50,13 +50,14 @@ class Graph:
     starts: Ints  # each branch's leading silence
     arcs: Sequence[WordArc]
     outside: int  # the node that the filler and every keyword start and end at
+    has_grammar: bool
 
 
 def compile_graph(grammar: WordGraph, keywords: WordGraph, pronounce: Pronouncer, topology: Topology) -> Graph:
     """`keywords` comes from `phrase_graph`; either graph may be empty."""
     outside = 1 + max((max(arc.source, arc.target) for arc in grammar.arcs), default=0)
     arcs = [WordArc(0, 0, ""), WordArc(outside, outside, ""), WordArc(outside, outside, ""), *grammar.arcs]
-    arcs += _keyword_arcs(keywords, outside)
+    arcs += _keyword_arcs(keywords, outside, topology.keyword_bonus)
     sources, targets, _, weights = zip(*arcs, strict=True)
     nodes = max(targets) + 1
 
@@ -81,14 +82,14 @@ def compile_graph(grammar: WordGraph, keywords: WordGraph, pronounce: Pronouncer
     if topology.blank is not None:
         builder.add_edges(gaps[0], gaps[1])
         builder.add_edges(gaps[1], gaps[0])
-    return Graph(*builder.tables(), gaps[0][:LEADING_GAPS], arcs, outside)
+    return Graph(*builder.tables(), gaps[0][:LEADING_GAPS], arcs, outside, bool(grammar.arcs))
 
 
-def _keyword_arcs(keywords: WordGraph, outside: int) -> Iterator[WordArc]:
+def _keyword_arcs(keywords: WordGraph, outside: int, bonus: float) -> Iterator[WordArc]:
     """A phrase graph, renumbered so that every phrase starts and ends at `outside`."""
     for source, target, word, _ in keywords.arcs:
         if target in keywords.finals:
-            yield WordArc(outside + source, outside, word)
+            yield WordArc(outside + source, outside, word, bonus)
         if target != 1:
             yield WordArc(outside + source, outside + target, word)
 

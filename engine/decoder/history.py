@@ -17,22 +17,26 @@ class History:
         needed = min(max(self._count - oldest, 0) + len(rows), self._capacity)
         if needed >= len(self._ring) < self._capacity:
             self._grow(min(max(3 * needed // 2, FEWEST_ROWS), self._capacity), rows)
-        at = self._count % len(self._ring)
+        self._write(self._count, rows)
+        self._count += len(rows)
+
+    def rows(self, first: int, stop: int) -> np.ndarray:
+        """A copy of the rows with these numbers, counted from the start of the stream."""
+        at = first % max(len(self._ring), 1)
+        head = self._ring[at : at + stop - first]
+        rows = np.empty((stop - first, *head.shape[1:]), head.dtype)
+        rows[: len(head)], rows[len(head) :] = head, self._ring[: len(rows) - len(head)]
+        return rows
+
+    def _grow(self, size: int, like: np.ndarray) -> None:
+        kept = self.rows(self._count - len(self._ring), self._count)
+        self._ring = np.zeros((size, *like.shape[1:]), like.dtype)
+        if len(kept):
+            self._write(self._count - len(kept), kept)
+
+    def _write(self, first: int, rows: np.ndarray) -> None:
+        at = first % len(self._ring)
         fitting = min(len(rows), len(self._ring) - at)
         self._ring[at : at + fitting] = rows[:fitting]
         if fitting < len(rows):
             self._ring[: len(rows) - fitting] = rows[fitting:]
-        self._count += len(rows)
-
-    def _grow(self, size: int, like: np.ndarray) -> None:
-        ring, numbers = (
-            np.zeros((size, *like.shape[1:]), like.dtype),
-            np.arange(self._count - len(self._ring), self._count),
-        )
-        if len(numbers):
-            ring[numbers % size] = self.rows(numbers)
-        self._ring = ring
-
-    def rows(self, numbers: np.ndarray) -> np.ndarray:
-        """A copy of the rows with these numbers, counted from the start of the stream."""
-        return np.asarray(self._ring.take(numbers % max(len(self._ring), 1), axis=0))

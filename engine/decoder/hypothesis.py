@@ -45,6 +45,7 @@ class Hypothesis:
     words: Sequence[Span] = ()  # none on the filler's path
     lead: float = math.inf  # its score less that of the best other text; inf if none is within the beam
     spotted: bool = False  # a keyword, cut out of other speech
+    other_speech: int = 0  # the frames of speech in its utterance that are not its own
 
     @property
     def frames(self) -> Records:
@@ -69,8 +70,15 @@ class Decoding:
     losses: Mapping[str, float]  # the best texts, with what each scores less than the match
     filler: Hypothesis | None  # the best path outside the grammar, unless it is all silence
     keywords: Sequence[Hypothesis]  # along that path
+    near_grammar: bool  # some path through the grammar, complete or not, was never given up
     margin: float  # the match's score less the filler's; -inf without a match
     styles: Doubles | None = None  # the probabilities that chose a second pass's channel
+
+    @property
+    def extent(self) -> tuple[int, int]:
+        """The first frame that either path takes for speech, and the one after the last."""
+        found = [path.segment for path in (self.match, self.filler) if path]
+        return min((s.first for s in found), default=self.segment.stop), max((s.stop for s in found), default=0)
 
     @property
     def best(self) -> Hypothesis | None:

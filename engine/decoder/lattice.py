@@ -1,8 +1,11 @@
 """Reading hypotheses out of a search."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
 
 from stentor.engine.decoder.graph import Graph
 from stentor.engine.decoder.hypothesis import Decoding, Hypothesis, Segment, Span
@@ -19,11 +22,12 @@ def decoding_of(search: Search, segment: Segment, alternatives: int) -> Decoding
     match, losses = _match(search, segment, complete, alternatives) if complete else (None, {})
     path = search.path(outside.backpointer, outside.arc)
     filler = along(path, segment) if len(path.units) else None
-    keywords = [_keyword(search.graph, path, words, segment) for words in keyword_runs(search.graph, path)]
-    onset = min((found.segment.first for found in (match, filler) if found), default=segment.stop)
-    kept = segment.cut(onset - round(LEAD_IN / search.frame_step), segment.stop)
-    margin = complete[0].score - outside.score if match else -math.inf
-    return Decoding(kept, match, losses, filler, [keyword for keyword in keywords if len(keyword.units)], margin)
+    margin, keywords = (
+        complete[0].score - outside.score if match else -math.inf,
+        keywords_on(search.graph, path, segment),
+    )
+    decoding = Decoding(segment, match, losses, filler, keywords, search.is_near_grammar(), margin)
+    return replace(decoding, segment=segment.cut(decoding.extent[0] - round(LEAD_IN / search.frame_step), segment.stop))
 
 
 def along(path: Path, segment: Segment) -> Hypothesis:
@@ -31,13 +35,11 @@ def along(path: Path, segment: Segment) -> Hypothesis:
     return Hypothesis(segment.cut(path.first, path.first + len(path.units)), path.units, path.channels)
 
 
-def keyword_runs(graph: Graph, path: Path) -> Iterator[Sequence[PathWord]]:
-    """The words of each keyword on a path outside the grammar."""
-    first = 0
-    for stop, word in enumerate(path.words, 1):
-        if graph.arcs[word.arc].target == graph.outside:
-            yield path.words[first:stop]
-            first = stop
+def keywords_on(graph: Graph, path: Path, segment: Segment) -> list[Hypothesis]:
+    """Each keyword on a path outside the grammar, on its own frames, as though it were the whole utterance."""
+    ends = [stop for stop, word in enumerate(path.words, 1) if graph.arcs[word.arc].target == graph.outside]
+    runs = [path.words[first:stop] for first, stop in pairwise([0, *ends])]
+    return [_keyword(graph, path, words, segment) for words in runs if words[-1].stop > words[0].first]
 
 
 def text_of(graph: Graph, words: Sequence[PathWord]) -> str:
@@ -61,10 +63,10 @@ def _match(
 
 
 def _keyword(graph: Graph, path: Path, words: Sequence[PathWord], segment: Segment) -> Hypothesis:
-    """On its own frames, as though it were the whole utterance."""
     first, stop = words[0].first, words[-1].stop
     part = Path(path.first + first, path.units[first:stop], path.channels[first:stop], [])
-    return replace(along(part, segment), words=_spans(graph, words, first), spotted=True)
+    other = int(np.count_nonzero(path.channels >= 0) - np.count_nonzero(part.channels >= 0))
+    return replace(along(part, segment), words=_spans(graph, words, first), spotted=True, other_speech=other)
 
 
 def _spans(graph: Graph, words: Sequence[PathWord], origin: int) -> list[Span]:

@@ -134,6 +134,11 @@ class Search:
         state = self.graph.states[now["best_state"]]
         return self.path(int(now["best_backpointer"]), int(state["arc"])), bool(state["branch"] == OUTSIDE)
 
+    def is_near_grammar(self) -> bool:
+        """Whether any token is left in a grammar that has words."""
+        branches = self.graph.states["branch"][self._states[: self._status[0]["active"]]]
+        return self.graph.has_grammar and bool((branches != OUTSIDE).any())
+
     def endings(self) -> tuple[list[Ending], Ending]:
         """The ways to complete the grammar now, best first, and the best path outside it."""
         active, offset = int(self._status[0]["active"]), float(self._status[0]["offset"])

@@ -23,3 +23,4 @@ class Topology:
     trace_lag: int  # frames for which the trace waits before it commits to a channel
     trace_scale: float  # frame probabilities = softmax(trace_scale * recent mean of the path's unit scores)
     blank: int | None = None  # CTC's blank unit, which may follow any other
+    keyword_bonus: float = 0.0  # makes a keyword a candidate even where the filler fits a little better

@@ -45,6 +45,8 @@ class StressDirection:
     acoustics: WordAcoustics
     classifier: StressClassifier
 
+    needs_samples = False
+
     def probabilities(self, hypothesis: Hypothesis, baseline: Floats | None = None) -> Doubles:
         return self.classifier.probabilities(hypothesis.frames["master"])
 

@@ -35,7 +35,15 @@ class PhoneAcoustics:
         transitions = np.empty((UNITS, 2, channels, channels), np.float32)
         transitions[:] = tuning.switch_penalty * (np.eye(channels) - 1)
         transitions[SILENCE, LEAVE] -= tuning.onset_penalty
-        return Topology(transitions, tuning.beam, tuning.word_penalty, TRACE_LAG, 1 / tuning.style_weight, BLANK)
+        return Topology(
+            transitions,
+            tuning.beam,
+            tuning.word_penalty,
+            TRACE_LAG,
+            1 / tuning.style_weight,
+            BLANK,
+            tuning.keyword_bonus,
+        )
 
     @cached_property
     def _unit_weights(self) -> Floats:

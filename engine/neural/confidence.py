@@ -10,10 +10,12 @@ from stentor.engine.arrays import Doubles, Floats, Ints
 from stentor.engine.decoder.hypothesis import Hypothesis
 from stentor.engine.kernels.jit import inner_kernel, kernel
 from stentor.engine.kernels.logistic import sigmoid
+from stentor.engine.model import Thresholds
 from stentor.engine.neural.tuning import Tuning
 from stentor.engine.neural.units import BLANK
 
 LARGEST_LEAD: Final = 12.0
+WINDOW: Final = 11
 FEWEST_SPEECH_FRAMES = 3
 
 
@@ -35,6 +37,7 @@ class Fit(NamedTuple):
     entropy: float  # the min-entropy of the frames, for each phone
     speech: float
     duration: float  # frames for each phone
+    worst_window: float  # the deficit of the worst WINDOW frames: a mean over a long phrase hides one wrong word
 
 
 class Context(NamedTuple):
@@ -43,10 +46,21 @@ class Context(NamedTuple):
     other_deficit: float  # of an utterance, its worst word's; of a word, its utterance's
     is_word: float
     is_keyword: float
+    other_speech: float  # around a keyword
+
+
+class Edges(NamedTuple):
+    """Log odds that the second pass finds words to start and end where the path's do. "Fire" is not in "firm"."""
+
+    first: float
+    last: float
+    worst_inside: float
 
 
 FIT: Final = len(Fit._fields)
 FEATURES: Final = FIT + len(Context._fields)  # stored models depend on their order
+SECOND_PASS_FEATURES: Final = FEATURES + 2 * FIT + len(Edges._fields)  # then each pass's own fit, and the edges
+EDGE_LIMIT: Final = 8.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,30 +75,69 @@ class ConfidenceNetwork:
 @dataclass(frozen=True, eq=False)
 class PhoneConfidence:
     network: ConfidenceNetwork
+    second_network: ConfidenceNetwork | None  # for frames that both passes have scored
     tuning: Tuning
 
     @property
-    def threshold(self) -> float:
-        return self.tuning.min_confidence
+    def thresholds(self) -> Thresholds:
+        tuning = self.tuning
+        return Thresholds(tuning.min_confidence, tuning.commands_confidence, tuning.keyword_confidence)
 
     def is_speech(self, hypothesis: Hypothesis) -> bool:
         least = self.tuning.matched_speech if hypothesis.words else self.tuning.clear_speech
         return bool(np.count_nonzero(hypothesis.frames["speech"] > least) >= FEWEST_SPEECH_FRAMES)
 
     def __call__(self, hypothesis: Hypothesis) -> tuple[float, Sequence[float]]:
-        whole, *words = self.network(confidence_features(hypothesis)).tolist()
+        features = confidence_features(hypothesis)
+        network = self.network if features.shape[1] == FEATURES else self.second_network
+        assert network is not None
+        whole, *words = network(features).tolist()
         return whole, [whole] if len(words) == 1 else words
 
 
 def confidence_features(hypothesis: Hypothesis) -> Doubles:
-    """[1 + words, FEATURES]: the whole utterance, then each word."""
-    spans = np.array([(0, len(hypothesis.units)), *((word.first, word.stop) for word in hypothesis.words)], np.int32)
-    sounds, speech = hypothesis.frames["sounds"].copy(), hypothesis.frames["speech"].copy()
-    return _features(sounds, speech, hypothesis.units, spans, min(hypothesis.lead, LARGEST_LEAD), hypothesis.spotted)
+    """[1 + words, FEATURES or SECOND_PASS_FEATURES]: the whole utterance, then each word."""
+    frames, units = hypothesis.frames, hypothesis.units
+    spans = np.array([(0, len(units)), *((word.first, word.stop) for word in hypothesis.words)], np.int32)
+    shared = (
+        frames["speech"].copy(),
+        units,
+        spans,
+        min(hypothesis.lead, LARGEST_LEAD),
+        hypothesis.spotted,
+        hypothesis.other_speech,
+    )
+    features = _features(frames["sounds"].copy(), *shared)
+    if "second_pass" not in (frames.dtype.names or ()):
+        return features
+    passes = [_features(frames[name].copy(), *shared)[:, :FIT] for name in ("first_pass", "second_pass")]
+    return np.hstack((features, *passes, _edges(frames["edges"].copy(), units, spans)))
 
 
 @kernel
-def _features(sounds: Floats, speech: Floats, units: Ints, spans: Ints, lead: float, spotted: bool) -> Doubles:
+def _edges(logits: Floats, units: Ints, spans: Ints) -> Doubles:
+    """An utterance has its worst word's."""
+    rows = np.full((len(spans), 3), EDGE_LIMIT)
+    for row in range(1, len(spans)):
+        first, last, inside, before = 0.0, 0.0, EDGE_LIMIT, -1
+        for t in range(spans[row, 0], spans[row, 1]):
+            if units[t] > BLANK and (before < 0 or units[t] != units[t - 1]):
+                if before < 0:
+                    first = logits[t, 0]
+                else:
+                    inside = min(inside, -logits[before, 1], -logits[t, 0])
+                last, before = logits[t, 1], t
+        rows[row] = Edges(first, last, inside)
+        for column in range(3):
+            rows[row, column] = min(max(rows[row, column], -EDGE_LIMIT), EDGE_LIMIT)
+            rows[0, column] = min(rows[0, column], rows[row, column])
+    return rows
+
+
+@kernel
+def _features(
+    sounds: Floats, speech: Floats, units: Ints, spans: Ints, lead: float, spotted: bool, other: int
+) -> Doubles:
     deficits, entropies = np.empty(len(units)), np.empty(len(units))
     for t in range(len(units)):
         best, total = sounds[t].max(), np.float32(0)
@@ -103,6 +156,7 @@ def _features(sounds: Floats, speech: Floats, units: Ints, spans: Ints, lead: fl
             other_deficit=fits[0].phone_deficit + fits[0].blank_deficit if row else worst_word,
             is_word=1.0 if row else 0.0,
             is_keyword=1.0 if spotted else 0.0,
+            other_speech=np.log1p(other),
         )
     return features
 
@@ -110,9 +164,11 @@ def _features(sounds: Floats, speech: Floats, units: Ints, spans: Ints, lead: fl
 @inner_kernel
 def _fit(deficits: Doubles, entropies: Doubles, speech: Floats, units: Ints, first: int, stop: int) -> Fit:
     phones, in_phones, in_blanks, entropy, activity, worst_deficit = 0, 0.0, 0.0, 0.0, 0.0, 0.0
-    cost, costs, worst_cost, posteriors, spoken = np.inf, 0.0, 0.0, 0.0, 0
+    cost, costs, worst_cost, posteriors, spoken, window, worst_window = np.inf, 0.0, 0.0, 0.0, 0, 0.0, 0.0
     for t in range(first, stop):
         entropy, worst_deficit = entropy + entropies[t], max(worst_deficit, deficits[t])
+        window += deficits[t] - (deficits[t - WINDOW] if t - WINDOW >= first else 0.0)
+        worst_window = max(worst_window, window)
         spoken += units[t] >= BLANK
         if units[t] <= BLANK:
             in_blanks += deficits[t]
@@ -134,4 +190,5 @@ def _fit(deficits: Doubles, entropies: Doubles, speech: Floats, units: Ints, fir
         entropy=np.log1p(entropy / count),
         speech=activity / count / 6,
         duration=np.log1p(spoken / count),
+        worst_window=np.log1p(worst_window),
     )

@@ -3,10 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 from stentor.engine.neural.acoustics import PhoneAcoustics
 from stentor.engine.neural.confidence import ConfidenceNetwork, PhoneConfidence
+from stentor.engine.neural.encoder import Encoder
+from stentor.engine.neural.encoder_pass import EncoderPass
 from stentor.engine.neural.style_head import StyleHead
+from stentor.engine.neural.tower import Tower
 from stentor.engine.neural.towers import RATE, Towers
 from stentor.engine.neural.tuning import Tuning
 from stentor.engine.neural.units import FIRST_PHONE
@@ -26,6 +30,13 @@ class PhoneLexicon:
         return [tuple(FIRST_PHONE + phone for phone in way) for way in self.english.phones(token, given)]
 
 
+class SecondStage(NamedTuple):
+    """The second pass's own weights."""
+
+    head: Tower
+    confidence_network: ConfidenceNetwork
+
+
 @dataclass(frozen=True, eq=False)
 class PhoneModel:
     towers: Towers
@@ -35,9 +46,11 @@ class PhoneModel:
     confidence_network: ConfidenceNetwork
     commands: tuple[str, ...]
     tuning: Tuning
+    second_stage: SecondStage | None = None
+    encoder: Encoder | None = None  # pretrained, and in no model file; without it there is no second pass
+    warnings: tuple[str, ...] = ()
 
     rate = RATE
-    second_pass = None
 
     @property
     def styles(self) -> tuple[str, ...]:
@@ -53,4 +66,11 @@ class PhoneModel:
 
     @cached_property
     def confidence(self) -> PhoneConfidence:
-        return PhoneConfidence(self.confidence_network, self.tuning)
+        second = self.second_stage.confidence_network if self.second_stage else None
+        return PhoneConfidence(self.confidence_network, second, self.tuning)
+
+    @cached_property
+    def second_pass(self) -> EncoderPass | None:
+        if self.second_stage is None or self.encoder is None:
+            return None
+        return EncoderPass(self.encoder, self.second_stage.head, self.acoustics, self.confidence)

@@ -18,3 +18,8 @@ class Tuning(BaseModel):
     switch_penalty: float = 3.0  # for changing style
     style_weight: float = Field(default=0.2, gt=0)  # of a frame's style logits beside its phone logits
     min_confidence: float = Field(default=0.15, ge=0, le=1)
+    commands_confidence: float = Field(default=0.15, ge=0, le=1)  # the same for any sequence of the model's commands
+    keyword_confidence: float = Field(default=0.6, ge=0, le=1)
+    keyword_bonus: float = Field(default=0.0, ge=0, le=100)
+    beyond_doubt: float = Field(default=0.95, ge=0, le=1)  # a match this sure has no second pass
+    first_pass_share: float = Field(default=0.35, ge=0, le=1)  # in the second pass's logits

@@ -10,6 +10,7 @@ from stentor.engine.arrays import Doubles, Floats
 from stentor.engine.decoder.hypothesis import Hypothesis, Span
 from stentor.engine.decoder.topology import FILLER, LEAVE, SILENCE
 from stentor.engine.kernels.logistic import sigmoid
+from stentor.engine.model import Thresholds
 from stentor.engine.whole_word import verifier
 from stentor.engine.whole_word.acoustics import WordAcoustics
 from stentor.engine.whole_word.lexicon import FIRST_WORD_UNIT, WordLexicon
@@ -22,7 +23,7 @@ class WordConfidence:
     lexicon: WordLexicon
     verifier: Verifier
 
-    threshold = 0.25
+    thresholds = Thresholds(phrases=0.25, commands=0.25, keywords=0.6)
 
     def is_speech(self, hypothesis: Hypothesis) -> bool:
         """Words have passed the stricter test of their confidence, so only the filler's path meets the network's."""

@@ -58,6 +58,8 @@ class WordModel:
     verifier: Verifier
     channel: str = field(default="style", kw_only=True)  # the manifest's field whose values are the `styles`
 
+    warnings = ()
+
     @cached_property
     def acoustics(self) -> WordAcoustics:
         topology = word_topology(self.log_transitions, float(np.median(self.lengths)))

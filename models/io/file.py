@@ -5,7 +5,6 @@ import json
 import os
 import secrets
 from collections.abc import Callable, Mapping
-from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -23,9 +22,7 @@ from stentor.engine.whole_word.word_model import WordModel
 from stentor.models.io import directed_file, phone_file, word_file
 from stentor.models.io.migrations import migrated
 
-FORMAT, VERSION = "stentor-model", 2
-BUNDLED = Path(__file__).parents[1] / "bundled"
-SUFFIX = ".safetensors"
+FORMAT, VERSION = "stentor-model", 3
 
 Tensors = Mapping[str, np.ndarray]
 
@@ -45,13 +42,8 @@ KINDS = {
 }
 
 
-def bundled_names() -> list[str]:
-    return sorted(path.stem for path in BUNDLED.glob(f"*{SUFFIX}"))
-
-
-def load(source: str | Path) -> Model:
-    """A bundled model by its name, or else a file by its path."""
-    path = BUNDLED / f"{source}{SUFFIX}" if source in bundled_names() else Path(source)
+def read(path: Path) -> Model:
+    """All that the file holds, which is not the pretrained encoder."""
     try:
         return _read(path)
     except ValidationError as error:
@@ -60,14 +52,6 @@ def load(source: str | Path) -> Model:
         raise ModelError(f"{path}: the model lacks {error}") from None
     except ModelError as error:
         raise ModelError(f"{path}: {error}") from None
-
-
-@cache
-def english() -> PhoneModel:
-    """The built-in model, for those who need its phones."""
-    model = load("en")
-    assert isinstance(model, PhoneModel)
-    return model
 
 
 def _read(path: Path) -> Model:
@@ -91,7 +75,9 @@ def _read(path: Path) -> Model:
         raise ModelError(f"this Stentor knows no model of the kind {header['kind']!r}")
     if header["checksum"] != _checksum(header["description"], tensors):
         raise ModelError("the file is damaged: its checksum does not match")
-    return KINDS[header["kind"]].unpack(header["description"], migrated(header["kind"], tensors))
+    return KINDS[header["kind"]].unpack(
+        header["description"], migrated(header["kind"], int(header["version"]), tensors)
+    )
 
 
 def save(model: Model, path: str | Path) -> None:

@@ -3,18 +3,29 @@
 import numpy as np
 
 from stentor.engine.errors import ModelError
+from stentor.engine.neural.confidence import Context, Fit
 from stentor.engine.neural.tower import Tensors
 from stentor.engine.neural.towers import TIMBRE
 from stentor.engine.neural.voiceprints import CONDITIONS
 
 
-def migrated(kind: str, tensors: Tensors) -> Tensors:
+def migrated(kind: str, version: int, tensors: Tensors) -> Tensors:
     try:
         if kind == "phones" and "speaker.head.bias" not in tensors:
             tensors = _with_speaker_tower(tensors)
+        if kind == "phones" and version < 3:
+            tensors = _with_new_features(tensors)
     except (ValueError, IndexError, TypeError) as error:
-        raise ModelError(f"the speaker model does not fit the networks: {error}") from None
+        raise ModelError(f"its tensors do not fit together: {error}") from None
     return tensors
+
+
+def _with_new_features(tensors: Tensors) -> Tensors:
+    """Format 3 gave confidence two more features, which an older network ignores."""
+    hidden = tensors["confidence.hidden"]
+    for name in ("worst_window", "other_speech"):
+        hidden = np.insert(hidden, (Fit._fields + Context._fields).index(name), 0, axis=0)
+    return {**tensors, "confidence.hidden": hidden}
 
 
 def _with_speaker_tower(tensors: Tensors) -> Tensors:

@@ -1,13 +1,15 @@
 """A phone model as a description and tensors. The kernels trust shapes, so unpacking checks every one."""
 
 from collections.abc import Mapping
+from dataclasses import asdict
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
 from stentor.engine.errors import ModelError
-from stentor.engine.neural.confidence import FEATURES, ConfidenceNetwork
-from stentor.engine.neural.phone_model import PhoneLexicon, PhoneModel
+from stentor.engine.neural.confidence import FEATURES, SECOND_PASS_FEATURES, ConfidenceNetwork
+from stentor.engine.neural.phone_head import HEAD_INPUTS, HEAD_OUTPUTS
+from stentor.engine.neural.phone_model import PhoneLexicon, PhoneModel, SecondStage
 from stentor.engine.neural.style_head import StyleHead
 from stentor.engine.neural.tower import Tensors, Tower
 from stentor.engine.neural.towers import Towers
@@ -34,8 +36,10 @@ def pack(model: PhoneModel) -> tuple[str, Tensors]:
         "lexicon": model.lexicon.english.to_tensors(),
         "styles": {"weight": model.style_classifier.weight, "bias": model.style_classifier.bias},
         "speakers": model.speakers.tensors,
-        "confidence": {"hidden": model.confidence_network.hidden, "output": model.confidence_network.output},
+        "confidence": asdict(model.confidence_network),
     }
+    if stage := model.second_stage:
+        parts |= {"head": stage.head.tensors, "second_confidence": asdict(stage.confidence_network)}
     return Description.model_validate(model).model_dump_json(), flattened(parts)
 
 
@@ -59,18 +63,26 @@ def unpack(description: str, tensors: Tensors) -> PhoneModel:
             raise ModelError(f"`{name}` is not float32 {list(shape)}")
         return tensors[name]
 
+    def confidence(name: str, features: int) -> ConfidenceNetwork:
+        width = tensors[f"{name}.output"].size - 1
+        return ConfidenceNetwork(shaped(f"{name}.hidden", features + 1, width), shaped(f"{name}.output", width + 1))
+
     try:
+        head = Tower(part("head")) if part("head") else None
+        if head and (head.inputs, head.outputs) != (HEAD_INPUTS, HEAD_OUTPUTS):
+            raise ValueError("the second pass's head does not fit the encoder and the phones")
         towers = Towers(Tower(part("words")), Tower(part("voice")), Tower(part("speaker")))
     except (ValueError, IndexError, TypeError) as error:
         raise ModelError(f"the networks are damaged: {error}") from None
-    count, width = len(about.styles), tensors["confidence.output"].size - 1
+    count = len(about.styles)
     styles = shaped("styles.weight", count, towers.style.outputs), shaped("styles.bias", count)
     return PhoneModel(
         towers,
         PhoneLexicon(Lexicon.from_tensors(part("lexicon"))),
         StyleHead(about.styles, about.stressed, *styles),
         Voiceprints(towers, part("speakers")),
-        ConfidenceNetwork(shaped("confidence.hidden", FEATURES + 1, width), shaped("confidence.output", width + 1)),
+        confidence("confidence", FEATURES),
         about.commands,
         about.tuning,
+        SecondStage(head, confidence("second_confidence", SECOND_PASS_FEATURES)) if head else None,
     )

@@ -11,7 +11,7 @@ from stentor.engine.whole_word.word_model import WordModel
 from stentor.models.data.cutting import cut_words
 from stentor.models.data.manifest import Row, select
 from stentor.models.data.tokens import read_samples
-from stentor.models.io.file import english
+from stentor.models.io.loading import english
 from stentor.models.progress import Progress, tracked
 from stentor.models.training.whole_word import train
 

@@ -22,7 +22,7 @@ from stentor.engine.whole_word.style_fusion import Evidence
 from stentor.models.data.alignment import aligned_phones, free_phones, sound_scores
 from stentor.models.data.manifest import Row
 from stentor.models.data.tokens import Token, read_samples, speech_span
-from stentor.models.io.file import english
+from stentor.models.io.loading import english
 from stentor.models.progress import Progress, tracked
 from stentor.models.training.calibration import fit_fusion
 from stentor.models.training.chains import Chain, Counts

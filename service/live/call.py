@@ -35,6 +35,7 @@ class Call:
         self._options, self._revision, self._emit = options, roster_revision, emit
         self.recognizer = recognizer
         self._stream = recognizer.stream(sample_rate, encoding)
+        self._stream.defers = True
         self._second = sample_rate * SAMPLE_BYTES[encoding]
         self._next_roster: asyncio.Task[Roster | None] | None = None
         self._threaded_steps = 0  # steps still to run in a thread
@@ -93,6 +94,11 @@ class Call:
             events = await asyncio.to_thread(self._timed, step, arguments)
         else:
             events = self._timed(step, arguments)
+        self._emit_all(events)
+        if self._stream.has_deferred:
+            self._emit_all(await self._scheduler.second_pass(self._stream.resume))
+
+    def _emit_all(self, events: list[Event]) -> None:
         for event in events:
             if event["type"] == "final":
                 metrics.UTTERANCES.inc()

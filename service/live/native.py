@@ -70,4 +70,9 @@ async def handle(client: Client, streams: Streams) -> None:
 
 
 def _greeting(kind: str, recognizer: Recognizer) -> dict[str, object]:
-    return {"type": kind, "styles": recognizer.styles, "frame_step": recognizer.frame_step}
+    return {
+        "type": kind,
+        "styles": recognizer.styles,
+        "frame_step": recognizer.frame_step,
+        "warnings": recognizer.warnings,
+    }

@@ -4,7 +4,10 @@ import asyncio
 import math
 import threading
 import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 
+from stentor.engine.events import Event
 from stentor.engine.stream import LEAST_SECONDS
 from stentor.service import metrics
 from stentor.service.errors import BusyError
@@ -18,12 +21,15 @@ FULL_LOAD = 0.75  # of a core, in rounds alone: reading the sockets takes most o
 IDLE_SHARE = 0.2
 LOAD_WINDOW_SECONDS = 2.0
 LONGEST_YIELD_SECONDS = 0.25
+SECOND_PASS_THREADS = 2  # so that one long utterance holds up no other
+MOST_SECOND_PASSES = 32  # waiting or running: about half a second of work
 
 
 class Scheduler:
     def __init__(self, settings: Settings) -> None:
         self._longest_tick, self._max_streams = settings.tick_seconds, settings.max_streams
-        self.streams = 0
+        self.streams = self._second_passes = 0
+        self._second_pass_threads = ThreadPoolExecutor(SECOND_PASS_THREADS, "second-pass")
         self._ready: list[asyncio.Future[None]] = []
         self._round_began = self._idle_until = 0.0
         self._backlog = asyncio.Lock()
@@ -35,7 +41,7 @@ class Scheduler:
     def admit(self) -> None:
         if self.streams >= self._max_streams:
             raise BusyError(f"the server is at its limit of {self._max_streams} streams: try again later")
-        if self.load() > FULL_LOAD:
+        if self.load() > FULL_LOAD or self._second_passes > MOST_SECOND_PASSES:
             raise BusyError("the server has no processor time for another stream: try again later")
         self.streams += 1
         metrics.STREAMS.inc()
@@ -66,6 +72,14 @@ class Scheduler:
         """For input that comes faster than speech. Of all such streams, one runs in each pass of the loop."""
         async with self._backlog:
             await asyncio.sleep(0)
+
+    async def second_pass(self, work: Callable[[], list[Event]]) -> list[Event]:
+        """Off the loop. Load only delays a second pass, and never skips one."""
+        self._second_passes += 1
+        try:
+            return await asyncio.get_running_loop().run_in_executor(self._second_pass_threads, work)
+        finally:
+            self._second_passes -= 1
 
     def yield_to_streams(self) -> None:
         """Called between blocks by the threads that work on files."""

@@ -13,6 +13,6 @@ def test_every_row_since_the_oldest_survives_growth_and_wrapping(seed):
         history.append(np.stack((numbers, -numbers), axis=1).astype(np.float32), oldest)
         count += len(numbers)
         kept = np.arange(max(oldest, count - capacity), count)
-        assert history.rows(kept).tolist() == [[n, -n] for n in kept]
+        assert history.rows(count - len(kept), count).tolist() == [[n, -n] for n in kept]
         if rng.random() < 0.1 / (1 + seed):
             oldest = rng.integers(oldest, count + 1)

@@ -55,7 +55,7 @@ def test_a_phone_model_of_format_1_gives_its_old_result(format_1):
         (lambda data: b"RIFF" * 100, "not a model"),
         (lambda data: data[:-100], "cut short"),
         (lambda data: data[:-1] + bytes([data[-1] ^ 1]), "checksum"),
-        (lambda data: data.replace(b'"version":"2"', b'"version":"9"'), "format version is 9"),
+        (lambda data: data.replace(b'"version":"3"', b'"version":"9"'), "format version is 9"),
         (lambda data: data.replace(b'"kind":"words"', b'"kind":"songs"'), "kind 'songs'"),
         (lambda data: safetensors.numpy.save({"weights": np.zeros(3)}), "not a Stentor model"),
     ],

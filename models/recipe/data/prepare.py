@@ -10,7 +10,7 @@ from stentor.engine.audio.files import read_audio
 from stentor.engine.errors import AudioError
 from stentor.engine.features.spectrum import BANDS, MelSpectrum
 from stentor.models.data.corpora import READERS, Recording
-from stentor.models.io.file import english
+from stentor.models.io.loading import english
 from stentor.models.recipe.data.align import Aligner
 from stentor.models.recipe.data.pack import RATE, Clip, write_packs
 

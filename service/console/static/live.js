@@ -29,8 +29,8 @@ export async function startListening(chosenOptions) {
   };
   try {
     stream = new Stream(microphone.rate, chosenOptions(), hear); // read now: the user may have typed meanwhile
-    const { styles, frame_step } = await stream.ready;
-    take = new Take({ styles, frame_step });
+    const { styles, frame_step, warnings } = await stream.ready;
+    take = new Take({ styles, frame_step, warnings });
     microphone.start(
       (chunk) => {
         take.addSound(chunk, microphone.rate, 32768);

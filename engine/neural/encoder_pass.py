@@ -1,0 +1,79 @@
+"""A phone model's second pass: where the first is in doubt, the pretrained encoder scores the same frames again."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Final
+
+import numpy as np
+
+from stentor.engine.decoder.hypothesis import Decoding, Segment
+from stentor.engine.decoder.second_pass import Rescoring
+from stentor.engine.neural.acoustics import PhoneAcoustics
+from stentor.engine.neural.confidence import PhoneConfidence
+from stentor.engine.neural.encoder import Encoder
+from stentor.engine.neural.phone_head import HEAD_FRAME, head_frames
+from stentor.engine.neural.tower import Tower
+from stentor.engine.neural.towers import SOUNDS
+
+# In frames.
+SHORT_UTTERANCE: Final = 80  # up to here, the first pass's word that nothing matched, or nobody spoke, is not taken
+BEFORE, AFTER = 15, 12  # around an utterance; the first pass marks a word's start late
+KEYWORD_CONTEXT: Final = 22  # on each side of a candidate
+FEWEST_FRAMES: Final = 2
+
+
+@dataclass(frozen=True, eq=False)
+class EncoderPass:
+    encoder: Encoder
+    head: Tower
+    acoustics: PhoneAcoustics
+    confidence: PhoneConfidence
+
+    needs_samples = True
+
+    def is_wanted(self, decoding: Decoding) -> bool:
+        if decoding.keywords:
+            return True
+        return _is_open(decoding) and not (
+            decoding.match
+            and self.confidence.is_speech(decoding.match)
+            and self.confidence(decoding.match)[0] >= self.acoustics.tuning.beyond_doubt
+        )
+
+    def rescore(self, decoding: Decoding) -> Rescoring:
+        """`sounds` and `speech` become a weighted mean of both passes' logits. Each pass's own are kept beside them."""
+        segment, share = decoding.segment, self.acoustics.tuning.first_pass_share
+        frames = np.zeros(len(segment.frames), self._frame_type)
+        frames[list(segment.frames.dtype.names or ())] = segment.frames
+        frames["first_pass"] = frames["second_pass"] = frames["sounds"]
+        for window in windows(decoding):
+            assert window.samples is not None
+            own = head_frames(self.encoder, self.head, window.samples.ravel())
+            place = frames[window.first - segment.first : window.stop - segment.first]
+            place["second_pass"], place["edges"] = own["sounds"], own["edges"]
+            for field in ("sounds", "speech"):
+                place[field] = share * place[field] + (1 - share) * own[field]
+        return Rescoring(segment._replace(frames=frames), self.acoustics.unit_scores)
+
+    @cached_property
+    def _frame_type(self) -> np.dtype:
+        passes = [(name, "f4", (SOUNDS,)) for name in ("first_pass", "second_pass")]
+        return np.dtype([*self.acoustics.towers.frame_type.descr, *passes, ("edges", HEAD_FRAME["edges"])])
+
+
+def _is_open(decoding: Decoding) -> bool:
+    """Could the whole utterance turn out to be something else? Long talk that has left the grammar behind cannot."""
+    first, stop = decoding.extent
+    return stop > first and (decoding.near_grammar or stop - first <= SHORT_UTTERANCE)
+
+
+def windows(decoding: Decoding) -> list[Segment]:
+    """The whole utterance, or else the surroundings of each keyword candidate, joined where they overlap."""
+    spans: list[tuple[int, int]] = []
+    if _is_open(decoding):
+        spans.append((decoding.extent[0] - BEFORE, decoding.extent[1] + AFTER))
+    else:
+        for keyword in decoding.keywords:
+            first, stop = keyword.segment.first - KEYWORD_CONTEXT, keyword.segment.stop + KEYWORD_CONTEXT
+            spans.append((spans.pop()[0] if spans and first <= spans[-1][1] else first, stop))
+    return [window for span in spans if len((window := decoding.segment.cut(*span)).frames) >= FEWEST_FRAMES]

@@ -1,0 +1,1 @@
+"""Fitting and measuring the confidence of a phone model, in both passes, on validation speakers."""

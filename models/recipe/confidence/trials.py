@@ -1,0 +1,198 @@
+"""Validation speakers, heard through grammars and keywords that do and do not hold their words."""
+
+import random
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from stentor.engine import Options
+from stentor.models.recipe.data.examples import Example, Examples, said
+from stentor.models.recipe.data.pack import RATE, VOWELS, Clip, Samples, Word
+from stentor.models.recipe.data.voice_changes import Delivery, random_delivery, random_shout
+
+COMMANDS = ("yes", "no", "up", "down", "left", "right", "on", "off", "stop", "go")
+DIGITS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
+READ = ("librispeech", "librispeech", "common_voice_clips", "common_voice_clips", "speechocean")
+ISOLATED = ("speech_commands", "shtooka", "synthetic", "an4", "wake_words")
+PAUSE = RATE // 10
+CLEAN = 0.5  # the share of trials with no added room, noise or line
+
+
+class Trial(NamedTuple):
+    kind: str
+    speaker: str
+    example: Example
+    options: Options
+    listed: bool = True  # whether the grammar holds what was said
+
+
+class Trials:
+    """`size` scales the number of trials of every kind."""
+
+    def __init__(self, clips: Sequence[Clip], audio: Samples, size: float) -> None:
+        self._examples, self._rng, self._size = Examples(clips, audio, held_out=True, seed=0), random.Random(0), size
+        self._corpora = self._examples.corpora
+        trained = {w.text for c in clips if c.corpus in ISOLATED and not c.held_out for w in c.words}
+        self._phones = {w.text: w.phones for c in clips if c.corpus != "synthetic" for w in c.words if w.phones}
+        read = [clip for name in dict.fromkeys(READ) for clip in self._corpora[name]]
+        self._short = sorted({w.text for clip in read for w in clip.words if 2 <= len(w.phones.split()) <= 7})
+        self._syllables = sorted(w for w in self._short if sum(p in VOWELS for p in self._phones[w].split()) == 1)
+        self._listable = sorted(
+            word for word in self._phones if 3 <= len(word) <= 9 and self._phones[word].count(" ") > 1
+        )
+        # Only a word before a pause is said in full, as one said alone is.
+        self._finals = [(clip, n) for clip in read for n, w in enumerate(clip.words) if _is_final(clip, n) and w.phones]
+        self._unheard = [(clip, n) for clip, n in self._finals if clip.words[n].text not in trained]
+
+    def __iter__(self) -> Iterator[Trial]:
+        for kind in (
+            self._commands,
+            self._words,
+            self._rhymes,
+            self._sentences,
+            self._talk,
+            self._reading,
+            self._noises,
+        ):
+            yield from kind()
+
+    def _commands(self) -> Iterator[Trial]:
+        clips = self._corpora["speech_commands"]
+        vocabulary = sorted({clip.words[0].text for clip in clips})
+        for clip in self._some(clips, 1200):
+            word, example = clip.words[0].text, self._whole(clip)
+            kind = "commands" if word in COMMANDS else "other words"
+            yield self._trial(kind, clip, self._clean(example), word in COMMANDS, phrases=COMMANDS)
+            if word in DIGITS and self._rng.random() < 0.6:
+                tight = self._cut(clip, 0, 0, margin=0)
+                line = tight._replace(samples=self._examples.acoustics.telephone(tight.samples))
+                yield self._trial("tight 8 kHz digits", clip, line, phrases=DIGITS)
+            else:
+                yield self._among(
+                    "altered commands", clip, self._altered(example), self._rng.choice([vocabulary, self._short])
+                )
+
+    def _words(self) -> Iterator[Trial]:
+        short = [(clip, n) for clip, n in self._finals if 2 <= len(clip.words[n].phones.split()) <= 6]
+        for clip, n in self._some(self._unheard, 500):
+            yield self._among("unheard words", clip, self._spoilt(self._cut(clip, n, n)), self._short)
+        for clip, n in self._some(short, 1000):
+            yield self._among("cut words", clip, self._altered(self._cut(clip, n, n)), self._short)
+        for clip, n in self._some(short, 600):
+            shout = self._spoilt(said(self._cut(clip, n, n), random_shout(self._examples.rng, short=True)))
+            yield self._among("shouted words", clip, shout, self._short)
+            if len(clip.words[n].phones.split()) > 2:
+                keywords = [clip.words[n].text] * (self._rng.random() < 0.6) + self._keywords(12)
+                yield self._trial("shouted keywords", clip, shout, keywords=keywords)
+
+    def _rhymes(self) -> Iterator[Trial]:
+        """A monosyllable after the two words before it, against 200 others."""
+        places = [(c, n) for c, n in self._finals if c.words[n].text in self._syllables and n > 1]
+        for clip, n in self._some([(c, n) for c, n in places if all(w.phones for w in c.words[n - 2 : n])], 600):
+            *before, last = (word.text for word in clip.words[n - 2 : n + 1])
+            phrases = [" ".join([*before, word]) for word in [last, *self._others(self._syllables, last, 200)]]
+            yield self._trial("rhymes", clip, self._clean(self._cut(clip, n - 2, n)), phrases=phrases)
+
+    def _sentences(self) -> Iterator[Trial]:
+        """Phrases with a choice of three words in some places, as a grammar offers."""
+        rng = self._rng
+        for _ in range(round(1000 * self._size)):
+            clip, kind = self._read(), rng.choices(["sentences", "other sentences", "near misses"], [7, 1.5, 1.5])[0]
+            example, other = (self._examples.piece(c, rng.randint(4, 14)) for c in (clip, self._read()))
+            words = [word.text for word in (other if kind == "other sentences" else example).words]
+            if kind == "near misses":
+                longest = max(range(len(words)), key=lambda n: (3 <= len(words[n]) <= 6, rng.random()))
+                dropped = len(words) > 2 and rng.random() < 0.5
+                words[longest : longest + dropped] = [] if dropped else [rng.choice(self._syllables)]
+            slots = [" | ".join([word, *self._others(self._short, word, 2 * (rng.random() < 0.4))]) for word in words]
+            grammar = _jsgf(" ".join(f"({slot})" for slot in slots))
+            yield self._trial(kind, clip, self._spoilt(example), kind == "sentences", grammar=grammar)
+        spelling = sorted({word.text for clip in self._corpora["an4"] for word in clip.words if word.phones})
+        for clip in self._some(self._corpora["an4"], 150):
+            yield self._trial(
+                "connected words", clip, self._spoilt(self._whole(clip)), grammar=_jsgf(f"({' | '.join(spelling)})+")
+            )
+
+    def _talk(self) -> Iterator[Trial]:
+        rng = self._rng
+        for _ in range(round(1400 * self._size)):
+            clip = self._read() if rng.random() < 0.85 else rng.choice(self._corpora["crema"])
+            example = self._whole(clip)
+            if rng.random() < 0.3:  # conversation comes in shorter stretches than reading does
+                example = self._examples.piece(clip, rng.randint(1, 5))
+            example = self._spoilt(example) if rng.random() < 0.5 else self._clean(example)
+            present = [w.text for w in example.words if len(w.phones.split()) > 2 and len(w.text) > 3]
+            phrases = COMMANDS if rng.random() < 0.5 else rng.sample(self._short, 10)
+            yield self._trial("talk", clip, example, False, phrases=phrases)
+            if rng.random() < 0.5:
+                yield self._trial("talk, own commands", clip, example, False)
+            if rng.random() < 0.6:
+                keywords = rng.sample(present, min(1, len(present))) + self._keywords(12)
+                yield self._trial("keywords", clip, example, keywords=keywords)
+        for clip in self._some(self._corpora["speech_commands"], 300):
+            if clip.words[0].text in (*COMMANDS, *DIGITS):
+                yield self._trial("own commands", clip, self._spoilt(self._whole(clip)))
+
+    def _reading(self) -> Iterator[Trial]:
+        """Words worth spotting: a few that the sentence holds, among a dozen that it may not."""
+        for clip in self._some(self._corpora["librispeech"], 700):
+            present = [word.text for word in clip.words if word.phones and 4 <= len(word.text) <= 9]
+            keywords = self._rng.sample(present, min(3, len(present))) + self._rng.sample(self._listable, 12)
+            yield self._trial("clean keywords", clip, self._whole(clip), keywords=keywords)
+
+    def _noises(self) -> Iterator[Trial]:
+        for number in range(round(900 * self._size)):
+            example = Example(self._examples.acoustics.recorded(self._rng.randint(RATE, 5 * RATE)), [])
+            words = self._rng.choice([COMMANDS, DIGITS, self._rng.sample(self._short, 20)])
+            options = {"phrases": words} if number % 4 else {"keywords": self._keywords(12)}
+            yield self._trial("noise", Clip("", str(number)), example, False, **options)
+
+    def _among(self, kind: str, clip: Clip, example: Example, pool: Sequence[str]) -> Trial:
+        word, listed = example.words[0].text, self._rng.random() < 0.7
+        phrases = [word] * listed + self._others(pool, word, self._rng.choice([4, 9, 20]))
+        return self._trial(kind if listed else f"other {kind}", clip, example, listed, phrases=phrases)
+
+    def _others(self, pool: Sequence[str], word: str, count: int) -> list[str]:
+        drawn = self._rng.sample(pool, min(count, len(pool)))
+        return [other for other in drawn if self._phones[other] != self._phones[word]]
+
+    def _keywords(self, count: int) -> list[str]:
+        return self._rng.sample(self._listable, count)
+
+    def _some(self, items: Sequence[Any], count: int) -> list[Any]:
+        return self._rng.sample(items, min(round(count * self._size), len(items)))
+
+    def _read(self) -> Clip:
+        return self._examples.clip(self._rng.choice(READ))
+
+    def _whole(self, clip: Clip) -> Example:
+        return Example(self._examples.samples(clip).astype(np.float32), clip.words)
+
+    def _cut(self, clip: Clip, first: int, last: int, margin: int = PAUSE) -> Example:
+        words = clip.words[first : last + 1]
+        start = max(words[0].start - margin, clip.words[first - 1].end if first else 0)
+        moved = [word._replace(start=word.start - start, end=word.end - start) for word in words]
+        return Example(self._whole(clip).samples[start : words[-1].end + margin], moved)
+
+    def _altered(self, example: Example) -> Example:
+        how = random_delivery(self._examples.rng, short=True) if self._rng.random() < 0.5 else Delivery()
+        return self._spoilt(said(example, how))
+
+    def _spoilt(self, example: Example) -> Example:
+        return self._clean(example) if self._rng.random() < CLEAN else self._examples.finished(example)
+
+    def _clean(self, example: Example) -> Example:
+        return self._examples.finished(example, lambda samples: samples)
+
+    def _trial(self, kind: str, clip: Clip, example: Example, listed: bool = True, **options: object) -> Trial:
+        return Trial(kind, clip.speaker, example, Options.parse(options | {"stress": False}), listed)
+
+
+def _is_final(clip: Clip, number: int) -> bool:
+    words: Sequence[Word] = clip.words
+    return number + 1 == len(words) or words[number + 1].start - words[number].end > PAUSE
+
+
+def _jsgf(rule: str) -> str:
+    return f"#JSGF V1.0; grammar trial; public <said> = {rule};"

@@ -1,0 +1,1 @@
+"""The second pass: a phone head on the frozen encoder, and the first pass tuned with it as teacher."""
