@@ -2,9 +2,11 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Final, NamedTuple
 
 from stentor.engine.errors import GrammarError
+
+ANY_WORDS: Final = "<any>"  # the word of an arc that stands for one or more words of any kind
 
 
 class WordArc(NamedTuple):
