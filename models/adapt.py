@@ -71,7 +71,8 @@ def adapt(base: Model, manifest: Manifest, progress: Progress | None = None, **f
     learned = (fusion.weights / fusion.spread[:, None]).T
     weight, bias = fusion.trust * weight + learned, fusion.trust * bias + fusion.bias - learned @ fusion.centre
     head = StyleHead(styles, stressed, weight.astype(np.float32, order="C"), bias.astype(np.float32))
-    return replace(base, style_classifier=head)
+    lattice = base.channels and base.channels.for_styles([known.get(key) for key in channels])
+    return replace(base, style_classifier=head, channels=lattice)
 
 
 def _piece_means(model: PhoneModel, row: Row) -> list[Floats]:

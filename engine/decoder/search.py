@@ -15,6 +15,7 @@ from stentor.engine.decoder.pruning import MAX_ACTIVE
 from stentor.engine.decoder.status import STATUS
 from stentor.engine.decoder.tokens import padded_log_transitions
 from stentor.engine.decoder.topology import Topology
+from stentor.engine.decoder.trace import trace_table
 from stentor.engine.decoder.traceback import Ending
 
 POLL_STEP = 0.09  # how often the best path is read for a partial result
@@ -63,23 +64,25 @@ class SearchSpace(NamedTuple):
 class Search:
     def __init__(self, space: SearchSpace, first_frame: int = 0) -> None:
         graph, topology, frame_step, stressed, endpointing = space
-        self.graph, self.frame_step, self._stressed = graph, frame_step, stressed
+        self.graph, self.frame_step, self._channels = graph, frame_step, len(stressed)
         self._blank = -1 if topology.blank is None else topology.blank
         self._longest = round(endpointing.longest / frame_step)
         self.first_guess = round(FIRST_SPEAKER_GUESS / frame_step)
         self._log_transitions = _padded_log_transitions(topology)
-        rows, channels, width = min(MAX_ACTIVE, len(graph.states)), len(stressed), self._log_transitions.shape[3]
+        rows, width = min(MAX_ACTIVE, len(graph.states)), self._log_transitions.shape[3]
         self._states = np.empty(rows, np.int32)
         self._scores = np.empty((rows, width), np.float32)
         self._backpointers = np.empty((rows, width), np.int32)
-        self._evidence = np.empty(channels + 1)
+        self._trace_table, self._evidence = trace_table(topology.tracing, stressed), np.empty((2, self._channels))
         self._fresh = np.zeros(1, STATUS)
         for field, value in {
             "beam": topology.beam,
-            "trace_scale": topology.trace_scale,
+            "trace_scale": topology.tracing.scale,
+            "trace_filler_scale": topology.tracing.filler_scale,
+            "trace_limit": topology.tracing.limit,
             "trace_decay": np.exp(-frame_step / TRACE_MEMORY),
             "trace_prior": TRACE_PRIOR / frame_step,
-            "trace_lag": topology.trace_lag,
+            "trace_lag": topology.tracing.lag,
             "poll_every": max(1, round(POLL_STEP / frame_step)),
             "endpointing": endpointing.in_frames(frame_step),
             "active": len(graph.starts),
@@ -96,7 +99,7 @@ class Search:
         self.origin, starts = self.frame, self.graph.starts
         self._status = self._fresh.copy()
         self._states[: len(starts)], self._scores[: len(starts)], self._backpointers[: len(starts)] = starts, 0, 0
-        self._scores[: len(starts), len(self._stressed) :] = -np.inf
+        self._scores[: len(starts), self._channels :] = -np.inf
         self._evidence[:] = 0
         self._pool = np.empty(2 * FEWEST_BACKPOINTERS, BACKPOINTER)
         self._pool[0] = (0, 0, starts[0], 0, -1, 0)
@@ -110,7 +113,7 @@ class Search:
             self.graph.states,
             self.graph.edges,
             self._log_transitions,
-            self._stressed,
+            self._trace_table,
             scores,
             self._states,
             self._scores,

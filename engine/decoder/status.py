@@ -9,6 +9,8 @@ STATUS = np.dtype(
         # Settings, with lengths in frames.
         ("beam", "f4"),
         ("trace_scale", "f4"),
+        ("trace_filler_scale", "f4"),
+        ("trace_limit", "f4"),
         ("trace_decay", "f4"),
         ("trace_prior", "f4"),
         ("trace_lag", "i4"),
@@ -19,6 +21,7 @@ STATUS = np.dtype(
         # Progress since the last endpoint.
         ("frame", "i4"),
         ("traced", "i4"),
+        ("trace_frames", "f4"),  # a fading count of the frames in the trace's evidence
         ("active", "i4"),
         ("used", "i4"),
         ("collect_at", "i4"),

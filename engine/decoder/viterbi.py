@@ -26,7 +26,7 @@ def advance(
     states: Records,
     edges: Records,
     log_transitions: Floats,
-    stressed: Doubles,
+    trace_table: Doubles,
     scores: Floats,
     token_states: Ints,
     token_scores: Floats,
@@ -41,7 +41,7 @@ def advance(
     `finish` ends the utterance after the last frame. Returns why it stopped, the frames taken, the backpointers
     (which may have moved), and the trace of the newly committed frames: path, probabilities and level.
     """
-    now, channels, width = status[0], len(stressed), token_scores.shape[1]
+    now, channels, width = status[0], trace_table.shape[1], token_scores.shape[1]
     tokens = Tokens(token_states, token_scores, token_backpointers)
     size = len(states)
     arrivals = Arrivals(
@@ -69,16 +69,16 @@ def advance(
         _enter_words(states, edges, frame, arrivals, status, pool)
         pool = with_room(pool, now["used"] + min(arrivals.size[0], MAX_ACTIVE) * channels + 1)
         keep_survivors(states, arrivals, histogram_beam(states, arrivals), channels, tokens, status, pool)
-        gather_evidence(frame[states[now["best_state"]]["unit"]], states, evidence, status)
+        gather_evidence(frame, states, trace_table, evidence, status)
         taken += 1
         reason = (
             ENDPOINT if is_endpoint(states, status, pool) else CHANGED if has_changed(states, status, pool) else DRAINED
         )
-        commit(states, stressed, evidence, status, pool, now["trace_lag"], first_traced, path, styles, levels)
+        commit(states, trace_table, evidence, status, pool, now["trace_lag"], first_traced, path, styles, levels)
     if finish and reason == DRAINED:
         reason = ENDPOINT
     if reason == ENDPOINT:
-        commit(states, stressed, evidence, status, pool, 0, first_traced, path, styles, levels)
+        commit(states, trace_table, evidence, status, pool, 0, first_traced, path, styles, levels)
     count = now["traced"] - first_traced
     return reason, taken, pool, path[:count], styles[:count], levels[:count]
 

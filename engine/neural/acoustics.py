@@ -6,8 +6,9 @@ from functools import cached_property
 import numpy as np
 
 from stentor.engine.arrays import Floats, Records
-from stentor.engine.decoder.topology import LEAVE, SILENCE, Topology
+from stentor.engine.decoder.topology import LEAVE, SILENCE, Topology, Tracing
 from stentor.engine.model import Scores
+from stentor.engine.neural.channels import TRACE_SCALE, Channels
 from stentor.engine.neural.style_head import StyleHead
 from stentor.engine.neural.towers import STEP, Towers, TowerState
 from stentor.engine.neural.tuning import Tuning
@@ -22,6 +23,7 @@ class PhoneAcoustics:
     towers: Towers
     style_head: StyleHead
     tuning: Tuning
+    channels: Channels | None
 
     frame_step = STEP
 
@@ -31,35 +33,30 @@ class PhoneAcoustics:
 
     @cached_property
     def topology(self) -> Topology:
-        tuning, channels = self.tuning, len(self.style_head.names)
-        transitions = np.empty((UNITS, 2, channels, channels), np.float32)
-        transitions[:] = tuning.switch_penalty * (np.eye(channels) - 1)
+        tuning, switches = self.tuning, self._channels.log_transitions
+        transitions = np.tile(switches, (UNITS, 2, 1, 1))
         transitions[SILENCE, LEAVE] -= tuning.onset_penalty
-        return Topology(
-            transitions,
-            tuning.beam,
-            tuning.word_penalty,
-            TRACE_LAG,
-            1 / tuning.style_weight,
-            BLANK,
-            tuning.keyword_bonus,
-        )
+        if self.channels is None:  # its switches are so cheap that they would flatten the probabilities
+            tracing = Tracing(TRACE_LAG, 1 / tuning.style_weight)
+        else:
+            tracing = Tracing(TRACE_LAG, TRACE_SCALE, log_transitions=switches)
+        return Topology(transitions, tuning.beam, tuning.word_penalty, tracing, BLANK, tuning.keyword_bonus)
 
     @cached_property
-    def _unit_weights(self) -> Floats:
-        weights = np.full(UNITS, self.tuning.style_weight, np.float32)
-        weights[SILENCE] = 0
-        return weights
+    def _channels(self) -> Channels:
+        tuning = self.tuning
+        return self.channels or Channels.untrained(
+            len(self.style_head.names), tuning.style_weight, tuning.switch_penalty
+        )
 
     def scorer(self) -> "PhoneScorer":
         return PhoneScorer(self)
 
     def unit_scores(self, frames: Records) -> Floats:
-        head, tuning = self.style_head, self.tuning
+        head, channels, tuning = self.style_head, self._channels, self.tuning
         fields = frames["sounds"].copy(), frames["speech"].copy(), frames["voice"].copy()
-        return unit_scores(
-            *fields, head.weight, head.bias, self._unit_weights, tuning.blank_penalty, tuning.filler_penalty
-        )
+        penalties = tuning.blank_penalty, tuning.filler_penalty
+        return unit_scores(*fields, head.weight, head.bias, channels.weights, channels.offsets, *penalties)
 
 
 class PhoneScorer:

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from stentor.engine.neural.acoustics import PhoneAcoustics
+from stentor.engine.neural.channels import Channels
 from stentor.engine.neural.confidence import ConfidenceNetwork, PhoneConfidence
 from stentor.engine.neural.encoder import Encoder
 from stentor.engine.neural.encoder_pass import EncoderPass
@@ -46,6 +47,7 @@ class PhoneModel:
     confidence_network: ConfidenceNetwork
     commands: tuple[str, ...]
     tuning: Tuning
+    channels: Channels | None = None  # until they are trained
     second_stage: SecondStage | None = None
     encoder: Encoder | None = None  # pretrained, and in no model file; without it there is no second pass
     warnings: tuple[str, ...] = ()
@@ -62,7 +64,7 @@ class PhoneModel:
 
     @cached_property
     def acoustics(self) -> PhoneAcoustics:
-        return PhoneAcoustics(self.towers, self.style_classifier, self.tuning)
+        return PhoneAcoustics(self.towers, self.style_classifier, self.tuning, self.channels)
 
     @cached_property
     def confidence(self) -> PhoneConfidence:

@@ -15,8 +15,8 @@ class Tuning(BaseModel):
     clear_speech: float = 1.5  # the speech logit that an utterance must pass
     matched_speech: float = 0.5  # the same, where its words are accepted
     onset_penalty: float = 1.0  # for leaving silence
-    switch_penalty: float = 3.0  # for changing style
-    style_weight: float = Field(default=0.2, gt=0)  # of a frame's style logits beside its phone logits
+    switch_penalty: float = 3.0  # for changing style, until the channels are trained
+    style_weight: float = Field(default=0.2, gt=0)  # of style logits beside phone logits, until then too
     min_confidence: float = Field(default=0.15, ge=0, le=1)
     commands_confidence: float = Field(default=0.15, ge=0, le=1)  # the same for any sequence of the model's commands
     keyword_confidence: float = Field(default=0.6, ge=0, le=1)

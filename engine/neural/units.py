@@ -5,8 +5,10 @@ from typing import Final
 import numpy as np
 
 from stentor.engine.arrays import Floats
+from stentor.engine.decoder.tokens import LANES
 from stentor.engine.decoder.topology import FILLER, SILENCE
-from stentor.engine.kernels.jit import kernel
+from stentor.engine.kernels.jit import inner_kernel, kernel
+from stentor.engine.kernels.lanes import largest, load, where_greater
 from stentor.engine.neural.towers import SOUNDS
 
 BLANK: Final = FILLER + 1
@@ -25,36 +27,51 @@ def unit_scores(
     voices: Floats,
     weight: Floats,
     bias: Floats,
-    unit_weights: Floats,
+    sound_weights: Floats,
+    offsets: Floats,
     blank_penalty: float,
     filler_penalty: float,
 ) -> Floats:
-    """[frames, UNITS, channels]: a sound's log odds against the frame's likeliest, plus a style's, weighted.
+    """[frames, UNITS, channels]: a sound's log odds against the likeliest in that style, plus the style's, weighted.
 
     The filler is the free phone loop, folded into one state: it takes the likeliest sound, and pays for each phone.
     """
-    scores = np.empty((len(logits), UNITS, len(bias)), np.float32)
-    sounds, styles = np.empty(UNITS, np.float32), np.empty(len(bias), np.float32)
+    channels = len(bias)
+    scores = np.empty((len(logits), UNITS, channels), np.float32)
+    sounds, styles = np.empty(SOUNDS, np.float32), np.empty(channels, np.float32)
     for t in range(len(logits)):  # iterating over the rows themselves would keep the loops from being vectorised
-        frame = logits[t]
-        blank, phone = frame[0] - blank_penalty, frame[1:].max()
-        best, speech = max(blank, phone), min(max(speech_logits[t] * SPEECH_WEIGHT, -SPEECH_LIMIT), SPEECH_LIMIT)
-        spoken = min(speech, 0) - best
-        sounds[SILENCE] = blank - best - max(speech, 0)
-        sounds[FILLER] = max(blank, phone - filler_penalty) + spoken
-        sounds[BLANK] = blank + spoken
-        for sound in range(1, SOUNDS):
-            sounds[BLANK + sound] = frame[sound] + spoken
-
-        voice = voices[t]
-        for style in range(len(bias)):
+        frame, voice = logits[t], voices[t]
+        for style in range(channels):
             logit = bias[style]
             for i in range(weight.shape[1]):
                 logit += weight[style, i] * voice[i]
             styles[style] = logit
         top = styles.max()
-        for style in range(len(bias)):
-            odds = max(styles[style] - top, np.float32(-STYLE_LIMIT))
-            for unit in range(UNITS):
-                scores[t, unit, style] = sounds[unit] + unit_weights[unit] * odds
+        speech = np.float32(min(max(speech_logits[t] * SPEECH_WEIGHT, -SPEECH_LIMIT), SPEECH_LIMIT))
+        likeliest, highest = 0, frame[0] - np.float32(blank_penalty)
+        for sound in range(1, SOUNDS):
+            if frame[sound] > highest:
+                likeliest, highest = sound, frame[sound]
+
+        for style in range(channels):
+            for sound in range(SOUNDS):
+                sounds[sound] = frame[sound] + offsets[style, sound]
+            sounds[0] -= blank_penalty
+            blank, phone = sounds[0], _largest_phone(sounds)
+            best, odds = max(blank, phone), max(styles[style] - top, np.float32(-STYLE_LIMIT))
+            spoken = min(speech, np.float32(0)) - best
+            scores[t, SILENCE, style] = blank - best - max(speech, 0)
+            scores[t, FILLER, style] = max(blank, phone - filler_penalty) + spoken + sound_weights[likeliest] * odds
+            for sound in range(SOUNDS):
+                scores[t, BLANK + sound, style] = sounds[sound] + spoken + sound_weights[sound] * odds
     return scores
+
+
+@inner_kernel
+def _largest_phone(sounds: Floats) -> np.float32:
+    """By whole vectors, of which the last overlaps: the compiler would take the floats one at a time."""
+    top = load(sounds, SOUNDS - LANES, LANES)
+    for first in range(1, SOUNDS - LANES, LANES):
+        some = load(sounds, first, LANES)
+        top = where_greater(some, top, some, top)
+    return np.float32(largest(top))

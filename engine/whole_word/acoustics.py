@@ -6,24 +6,35 @@ from functools import cached_property
 import numpy as np
 
 from stentor.engine.arrays import Floats, Ints, Records, records
-from stentor.engine.decoder.topology import FILLER, SILENCE, Topology
+from stentor.engine.decoder.topology import FILLER, SILENCE, Topology, Tracing
 from stentor.engine.features.cepstra import LOOKAHEAD, FeatureSet, FrontEnd
 from stentor.engine.features.spectrum import FRAME_STEP
 from stentor.engine.hmm.gaussians import Mixtures, moments
 from stentor.engine.model import Scorer, Scores
 from stentor.engine.whole_word.lexicon import FIRST_WORD_UNIT
+from stentor.engine.whole_word.style_fusion import StyleFusion
 
 # Long phrases differ by more nats than short words do, so the search is scaled to a word's usual number of states.
 PENALTY_PER_WORD, PENALTY_PER_STATE = 20.0, 3.5
 BEAM_PAST_PENALTY = ((15, 30, 200), (20.0, 78.0, 520.0))  # at these numbers of states
 TRACE_LAG = 12
-TRACE_SCALE = 0.8
+TRACE_LIMIT = 4.0  # a word's edges fit some channels far worse than others, whatever the style
+UNCALIBRATED_TRACING = Tracing(TRACE_LAG, 1.0, 1.0, TRACE_LIMIT)
 
 
-def word_topology(log_transitions: Floats, usual_states: float) -> Topology:
+def word_tracing(matched: StyleFusion, unmatched: StyleFusion) -> Tracing:
+    """Trusts the words and the filler as far as an utterance's classifiers do.
+
+    Counting both makes up for the summary of the delivery, which no frame has. The search's transitions are left out:
+    a word crosses channels every few frames, so they would erase the evidence as it gathers.
+    """
+    return Tracing(TRACE_LAG, float(matched.trust.sum()), float(unmatched.trust.sum()), TRACE_LIMIT, matched.bias)
+
+
+def word_topology(log_transitions: Floats, usual_states: float, tracing: Tracing) -> Topology:
     penalty = PENALTY_PER_WORD + PENALTY_PER_STATE * usual_states
     beam = penalty + float(np.interp(usual_states, *BEAM_PAST_PENALTY))
-    return Topology(log_transitions, beam, penalty, TRACE_LAG, TRACE_SCALE)
+    return Topology(log_transitions, beam, penalty, tracing)
 
 
 @dataclass(frozen=True, eq=False)

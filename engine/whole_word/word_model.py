@@ -11,7 +11,7 @@ from stentor.engine.features.cepstra import FEATURE_SETS, FeatureSet, FeatureSet
 from stentor.engine.hmm.gaussians import Mixtures
 from stentor.engine.model import SecondPass, SpeakerModel, StyleClassifier
 from stentor.engine.speakers.speaker_hmm import HmmSpeakers
-from stentor.engine.whole_word.acoustics import WordAcoustics, word_topology
+from stentor.engine.whole_word.acoustics import UNCALIBRATED_TRACING, WordAcoustics, word_topology, word_tracing
 from stentor.engine.whole_word.confidence import WordConfidence
 from stentor.engine.whole_word.lexicon import FIRST_WORD_UNIT, WordLexicon
 from stentor.engine.whole_word.style_fusion import StyleFusion, free_evidence, word_evidence
@@ -62,7 +62,9 @@ class WordModel:
 
     @cached_property
     def acoustics(self) -> WordAcoustics:
-        topology = word_topology(self.log_transitions, float(np.median(self.lengths)))
+        classifier = self.classifier
+        tracing = word_tracing(classifier.matched, classifier.unmatched) if classifier else UNCALIBRATED_TRACING
+        topology = word_topology(self.log_transitions, float(np.median(self.lengths)), tracing)
         return WordAcoustics(self.rate, FEATURE_SETS[self.features], self.words, self.background, topology)
 
     @cached_property

@@ -7,16 +7,19 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
 from stentor.engine.errors import ModelError
+from stentor.engine.neural.channels import Channels
 from stentor.engine.neural.confidence import FEATURES, SECOND_PASS_FEATURES, ConfidenceNetwork
 from stentor.engine.neural.phone_head import HEAD_INPUTS, HEAD_OUTPUTS
 from stentor.engine.neural.phone_model import PhoneLexicon, PhoneModel, SecondStage
 from stentor.engine.neural.style_head import StyleHead
 from stentor.engine.neural.tower import Tensors, Tower
-from stentor.engine.neural.towers import Towers
+from stentor.engine.neural.towers import SOUNDS, Towers
 from stentor.engine.neural.tuning import Tuning
 from stentor.engine.neural.voiceprints import Voiceprints
 from stentor.engine.text.lexicon import Lexicon
 from stentor.models.training_options import Name
+
+LARGEST_CHANNEL_VALUE = 100
 
 
 class Description(BaseModel):
@@ -37,6 +40,7 @@ def pack(model: PhoneModel) -> tuple[str, Tensors]:
         "styles": {"weight": model.style_classifier.weight, "bias": model.style_classifier.bias},
         "speakers": model.speakers.tensors,
         "confidence": asdict(model.confidence_network),
+        "channels": asdict(model.channels) if model.channels else {},
     }
     if stage := model.second_stage:
         parts |= {"head": stage.head.tensors, "second_confidence": asdict(stage.confidence_network)}
@@ -76,6 +80,12 @@ def unpack(description: str, tensors: Tensors) -> PhoneModel:
         raise ModelError(f"the networks are damaged: {error}") from None
     count = len(about.styles)
     styles = shaped("styles.weight", count, towers.style.outputs), shaped("styles.bias", count)
+    channels = None
+    if part("channels"):
+        shapes = {"weights": (SOUNDS,), "offsets": (count, SOUNDS), "log_transitions": (count, count)}
+        channels = Channels(**{name: shaped(f"channels.{name}", *shape) for name, shape in shapes.items()})
+        if any(np.abs(tensor).max() > LARGEST_CHANNEL_VALUE for tensor in vars(channels).values()):
+            raise ModelError(f"`channels` holds values beyond {LARGEST_CHANNEL_VALUE}")
     return PhoneModel(
         towers,
         PhoneLexicon(Lexicon.from_tensors(part("lexicon"))),
@@ -84,5 +94,6 @@ def unpack(description: str, tensors: Tensors) -> PhoneModel:
         confidence("confidence", FEATURES),
         about.commands,
         about.tuning,
+        channels,
         SecondStage(head, confidence("second_confidence", SECOND_PASS_FEATURES)) if head else None,
     )

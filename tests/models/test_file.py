@@ -11,7 +11,7 @@ from stentor.engine.errors import ModelError, NotFoundError
 from stentor.engine.speakers.roster import Roster
 from stentor.models import load, save
 from stentor.models.data.synthetic import say
-from stentor.models.io import file, word_file
+from stentor.models.io import file, phone_file, word_file
 
 
 def test_a_loaded_model_gives_the_same_results(word_model, word_model_path):
@@ -90,6 +90,15 @@ def test_the_description_is_checked(word_model, tmp_path, change, cause):
     (tmp_path / "model").write_bytes(file.serialise("words", json.dumps(json.loads(description) | change), tensors))
     with pytest.raises(ModelError, match=cause):
         load(tmp_path / "model")
+
+
+def test_a_phone_models_channels_are_checked():
+    description, tensors = phone_file.pack(load("en-light"))
+    for name in ("channels.weights", "channels.offsets", "channels.log_transitions"):
+        without = {other: value for other, value in tensors.items() if other != name}
+        for wrong in ({}, {name: tensors[name][1:]}, {name: tensors[name] + 1e30}):
+            with pytest.raises((ModelError, KeyError), match="channels"):
+                phone_file.unpack(description, without | wrong)
 
 
 def test_an_absent_model_and_a_folder_are_named(tmp_path):

@@ -70,6 +70,8 @@ def test_new_styles_carry_to_new_voices_and_keep_words_and_enrolments(en, clips,
     mine = load(tmp_path / "mine")
     assert (mine.styles, mine.stressed) == (("neutral", "loud", "Soft"), ("loud",))
     assert mine.speakers.identity == en.speakers.identity
+    assert mine.channels.log_transitions.shape == (3, 3)
+    assert (mine.channels.weights == en.channels.weights).all()
     recognizer = Recognizer(mine, phrases=["don't forget a jacket", "the surface is slick"])
     for code, style in (("ANG", "loud"), ("SAD", "Soft")):
         heard = [longest(recognizer, clip)["stress"]["style"] for name in SPEAKERS[4:] for clip in clips(name, code)]

@@ -164,7 +164,7 @@ def error_rates(model: LetterToSound, entries: Entries) -> dict[str, float]:
     tally = Counter[str]()
     for word, truths in entries.items():
         guesses = model.guesses(word) or [()]
-        edits, length = min((_edit_distance(guesses[0], truth), len(truth)) for truth in truths)
+        edits, length = min((edit_distance(guesses[0], truth), len(truth)) for truth in truths)
         tally.update(wrong=edits > 0, missed=not set(guesses) & set(truths), edits=edits, phones=length)
         tally.update(guesses=len(guesses))
     return {
@@ -176,7 +176,7 @@ def error_rates(model: LetterToSound, entries: Entries) -> dict[str, float]:
     }
 
 
-def _edit_distance(guess: Phones, truth: Phones) -> int:
+def edit_distance(guess: Sequence[object], truth: Sequence[object]) -> int:
     row = list(range(len(truth) + 1))
     for phone in guess:
         above, row = row, [row[0] + 1]
