@@ -2,14 +2,16 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache, partial
 from threading import Lock
 
 from cachetools import LRUCache, cached
 
 from stentor.engine.decoder.graph import Graph, compile_graph
-from stentor.engine.grammar.jsgf import parse_jsgf
+from stentor.engine.errors import GrammarError
+from stentor.engine.grammar.jsgf import Meaning, parse_jsgf
 from stentor.engine.grammar.word_graph import WordGraph, loop_graph, phrase_graph
-from stentor.engine.model import Model
+from stentor.engine.model import Lexicon, Model
 from stentor.engine.options import Options
 from stentor.engine.text.normalization import plain, word_key
 
@@ -20,13 +22,20 @@ CACHE_SIZE, LEAST_SIZE = 3_000_000, 30_000
 @dataclass(frozen=True, eq=False)
 class CompiledGrammar:
     graph: Graph
-    slots: Callable[[Sequence[str]], dict[str, str]] | None
+    meaning: Callable[[Sequence[str]], Meaning] | None
     keywords_only: bool
 
 
 def compile_grammar(model: Model, options: Options) -> CompiledGrammar:
     own = tuple((word, (said,) if isinstance(said, str) else said) for word, said in options.pronunciations.items())
     return _compile(model, options.phrases, options.grammar, options.keywords, own)
+
+
+def _knows(lexicon: Lexicon, word: str) -> bool:
+    try:
+        return bool(lexicon.pronunciations(word))
+    except GrammarError:
+        return False
 
 
 @cached(LRUCache(CACHE_SIZE, lambda compiled: max(len(compiled.graph.states), LEAST_SIZE)), lock=Lock())
@@ -37,10 +46,10 @@ def _compile(
     keywords: tuple[str, ...],
     pronunciations: tuple[tuple[str, tuple[str, ...]], ...],
 ) -> CompiledGrammar:
-    slots = None
+    meaning = None
     if grammar is not None:
-        parsed = parse_jsgf(grammar, tokens=model.lexicon.tokens)
-        words, slots = parsed.graph, parsed.slots
+        parsed = parse_jsgf(grammar, model.lexicon.tokens, cache(partial(_knows, model.lexicon)))
+        words, meaning = parsed.graph, parsed.meaning
     elif phrases is not None:
         words = phrase_graph(map(model.lexicon.tokens, phrases))
     else:
@@ -55,4 +64,4 @@ def _compile(
         lambda token: model.lexicon.pronunciations(token, own.get(word_key(plain(token)), ())),
         model.acoustics.topology,
     )
-    return CompiledGrammar(graph, slots, keywords_only=not words.arcs and bool(keywords))
+    return CompiledGrammar(graph, meaning, keywords_only=not words.arcs and bool(keywords))

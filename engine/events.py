@@ -41,7 +41,9 @@ class Utterance(TypedDict):
     text: str
     confidence: float
     words: list[Word]
+    intent: NotRequired[str | None]
     slots: NotRequired[dict[str, str]]
+    values: NotRequired[dict[str, str | int | float]]
     keywords: NotRequired[list[Word]]
     alternatives: NotRequired[list[Alternative]]
     stress: Stress | None

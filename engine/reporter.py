@@ -45,8 +45,9 @@ class Reporter:
                 event["words"] = event["keywords"]
                 event["confidence"] = min((word["confidence"] for word in event["words"]), default=0.0)
         event["text"] = " ".join(word["word"] for word in event["words"])
-        if grammar.slots:
-            event["slots"] = grammar.slots([span.word for span in best.words]) if best.words else {}
+        if grammar.meaning:
+            meaning = grammar.meaning([span.word for span in best.words]) if best.words else (None, {}, {})
+            event["intent"], event["slots"], event["values"] = meaning
         if options.alternatives:
             event["alternatives"] = _alternatives(decoding.losses, confidence)[: options.alternatives]
         return event

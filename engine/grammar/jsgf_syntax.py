@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import NoReturn
 
 from stentor.engine.errors import GrammarError, LimitError
+from stentor.engine.grammar.builtin_rules import ADVICE, BuiltInRule, builtin_rule
 
 MAX_BRACKET_DEPTH = 50
 MAX_SYMBOLS = 200_000
@@ -50,7 +51,13 @@ class Tagged:
     value: str | None  # None stands for the words that the body matches
 
 
-Expression = Words | Reference | Chain | Choice | Repeat | Tagged
+@dataclass(slots=True, eq=False)
+class BuiltIn:
+    rule: BuiltInRule
+    reference: Reference  # its first
+
+
+Expression = Words | Reference | Chain | Choice | Repeat | Tagged | BuiltIn
 
 
 @dataclass(frozen=True)
@@ -66,7 +73,7 @@ _SYMBOL = re.compile(
       | (?P<rule>    < [^<>\n]++ > )
       | (?P<comment> //[^\n]*+ | /\* .*? \*/ )
       | (?P<weight>  / (?!\*) [^/\n]*+ / )
-      | (?P<tag>     \{ (?:[^\\{}]|\\.)*+ \} )
+      | (?P<tag>     \{ (?:[^\\{}\n]|\\.|\{[^{}\n]*+\})*+ \} | \{ (?:[^\\}]|\\.)*+ \} )
       | (?P<quoted>  " (?:[^\\"\n]|\\.)*+ " | “ [^”\n]*+ ” )
       | (?P<end>     \Z )
       | (?P<stray>   /\*|. )
@@ -81,6 +88,10 @@ _STRAYS = {
     '"': "this quotation is never closed",
     "“": "this quotation is never closed",
 }
+_RULE_IN_TAG = re.compile(r";\s*+(?:(?://[^\n]*+|public)\s*+){0,9}<[^<>\n]++>\s*+=")  # so the tag was left open
+_ASSIGNMENT = re.compile(r"""\s*+([^=;\s]++)\s*+=\s*+("[^"]*+"|'[^']*+'|[^;]*+)\s*+(?:;|\Z)""")
+_DOTTED_RANGE = re.compile(r"(?<![\d.])(-?\d++(?:\.\d++)?)\s*+(?:\.\.++|…)\s*+(-?\d++(?:\.\d++)?)")
+_BRACKETED_RANGE = re.compile(r"([01])\s*-\s*(\d++)")  # "5-10" may well be said, but "(0-360)" is not
 _CLOSERS = {"(": ")", "[": "]"}
 _OPERATORS = {"*", "+", "tag"}
 _ITEM_STARTS = {"words", "quoted", "rule", *_CLOSERS}
@@ -90,6 +101,26 @@ _SPECIAL_RULES: dict[str, Expression] = {"NULL": Chain([]), "VOID": Choice([])}
 def read_rules(text: str) -> Rules:
     # Windows editors leave a byte-order mark, carriage returns and sometimes a final Ctrl-Z.
     return _Parser(re.sub(r"\r\n?", "\n", text.lstrip("\ufeff").rstrip("\x1a"))).rules()
+
+
+def declared_encoding(content: bytes) -> str | None:
+    """The character encoding that a grammar file's header names."""
+    match = re.match(rb"\s*#JSGF\s+V?1\.0[ \t]+([\w.:-]{1,40})", content, re.IGNORECASE)
+    return match[1].decode() if match else None
+
+
+def _assignments(tag: str) -> list[tuple[str, str | None]]:
+    """Each slot with its fixed value, if any. Sphinx's users write statements: `color="red"; size="big";`."""
+    found, position = list[tuple[str, str]](), 0
+    while match := _ASSIGNMENT.match(tag, position):
+        found.append((match[1], match[2].strip()))
+        position = match.end()
+    if position < len(tag):
+        slot, equals, value = (part.strip() for part in tag.removesuffix(";").partition("="))
+        if not equals:
+            return [(slot, None)] if slot else []
+        found = [(slot, value)]
+    return [(slot, text[1:-1] if len(text) > 1 and text[0] == text[-1] in "\"'" else text) for slot, text in found]
 
 
 def _unescaped(enclosed: str) -> str:
@@ -124,10 +155,21 @@ class _Parser:
                 self._definition(rules)
         for reference in self._references:
             if reference.rule not in rules.bodies:
-                self._fail(f"the rule <{reference.rule[:60]}> is not defined", reference.line)
+                rules.bodies[reference.rule] = self._builtin(reference)
         if not rules.public:
             raise GrammarError("the grammar has no public rule, such as `public <command> = stop | go;`")
         return rules
+
+    def _builtin(self, reference: Reference) -> BuiltIn:
+        name = reference.rule[:60]
+        try:
+            rule = builtin_rule(reference.rule)
+        except GrammarError as error:
+            self._fail(f"<{name}> {error}", reference.line)
+        if rule is None:
+            is_near = re.match(r"(?i:number|digit|letter|any)s?\b|-?\d", name)
+            self._fail(f"the rule <{name}> is not defined" + (f"; {ADVICE}" if is_near else ""), reference.line)
+        return BuiltIn(rule, reference)
 
     def _declaration(self, pattern: str, complaint: str) -> re.Match[str]:
         line = self.line
@@ -193,6 +235,7 @@ class _Parser:
     def _operand(self, depth: int) -> Expression:
         kind, line = self.kind, self.line
         if kind == "words":
+            self._refuse_range(_DOTTED_RANGE.search(self.text), line)
             return Words(self._take(), line)
         if kind == "quoted":
             return Words(_unescaped(self._take()), line)
@@ -200,8 +243,10 @@ class _Parser:
             if depth == MAX_BRACKET_DEPTH:
                 raise LimitError(f"line {line}: brackets nest deeper than the limit of {MAX_BRACKET_DEPTH}")
             self._take()
-            inner = self._choice(depth + 1)
+            is_run, inner = self.kind == "words", self._choice(depth + 1)
             self._expect(_CLOSERS[kind], f"`{_CLOSERS[kind]}` to close the `{kind}` of line {line}")
+            if is_run and isinstance(inner, Words):
+                self._refuse_range(_BRACKETED_RANGE.fullmatch(inner.text), line)
             return inner if kind == "(" else Choice([(inner, 0.0), (Chain([]), 0.0)])
         name = self._rule_name(self._expect("rule", "a word, a <rule> or a bracket"))
         if name in _SPECIAL_RULES:
@@ -209,13 +254,19 @@ class _Parser:
         self._references.append(Reference(name, line))
         return self._references[-1]
 
+    def _refuse_range(self, match: re.Match[str] | None, line: int) -> None:
+        if match:
+            advice = f"<NUMBER:{match[1][:20]}-{match[2][:20]}>"
+            self._fail(f"`{match[0][:60]}` would be read aloud as it stands: for a range, write {advice}", line)
+
     def _tagged(self, item: Expression) -> Expression:
-        slot, equals, value = (part.strip() for part in _unescaped(self.text).partition("="))
-        if equals and not slot:
-            self._fail("a tag needs a name before its `=`")
-        if len(value) > 1 and value[0] == value[-1] and value[0] in "\"'":
-            value = value[1:-1]
-        return Tagged(item, slot, value if equals else None) if slot else item
+        if _RULE_IN_TAG.search(self.text):
+            self._fail(_STRAYS["{"])
+        for slot, value in reversed(_assignments(_unescaped(self.text))):
+            if not slot:
+                self._fail("a tag needs a name before its `=`")
+            item = Tagged(item, slot, value)
+        return item
 
     def _rule_name(self, symbol: str) -> str:
         name = symbol[1:-1].strip()

@@ -111,6 +111,7 @@ _PART = re.compile(
        | (?P<other>     . )""",
     re.VERBOSE | re.ASCII | re.DOTALL,
 )
+_NOTATION = re.compile(r"\d\.\.-?\d|<(?:NUMBER|DIGITS|LETTERS|ANY)\b")
 _CAMEL_HUMP = re.compile(r"[A-Z]{2,}s(?![a-z])|[A-Z]+(?![a-z])|[A-Z]?[a-z][a-z']*")
 
 
@@ -137,6 +138,13 @@ def wordings(token: str, listed: Container[str]) -> list[Wordings]:
     if len(token) > MAX_TOKEN_LENGTH:
         raise LimitError(f"the word {token[:60]!r}... is longer than the limit of {MAX_TOKEN_LENGTH} characters")
     text = plain(token)
+    if text == "A.":
+        return [[_spelled(text)]]
+    if _NOTATION.search(text):
+        raise GrammarError(
+            f"{token!r} cannot be pronounced: ranges and rules belong in a JSGF `grammar`, "
+            "such as `public <turn> = heading <NUMBER:0-360> {degrees};`"
+        )
     if text.isascii() and text.isalpha():
         return list(_letters(text, listed))
     # Apostrophes, hyphens and full stops are part of some of the dictionary's words.

@@ -8,6 +8,7 @@ import pytest
 
 from stentor.engine.errors import GrammarError, LimitError, StentorError
 from stentor.engine.grammar.jsgf import parse_jsgf
+from stentor.models.data.text_file import read_text
 
 HEADER = "#JSGF V1.0;\ngrammar test;\n"
 LIGHTS = """#JSGF V1.0 UTF-8 en;
@@ -136,7 +137,7 @@ def test_beginnings_and_endings_are_shared():
     grammar = parse_jsgf(f"public <x> = {verbs}; <name> = {names};")
     assert is_deterministic(grammar.graph)
     assert len(grammar.graph.arcs) == 100 + 100 + 50 + 1
-    assert grammar.slots(["verb7", "first3", "last4", "now"]) == {"name": "first3 last4"}
+    assert grammar.meaning(["verb7", "first3", "last4", "now"]).slots == {"name": "first3 last4"}
 
 
 @pytest.mark.parametrize(
@@ -156,10 +157,48 @@ def test_beginnings_and_endings_are_shared():
         ("public <x> = a+ {greedy} a* {rest};", "a a a", {"greedy": "a a a"}),
         ("public <x> = (a | b) {item} [and <x>];", "a and b and a", {"item": "a b a"}),
         (r"public <x> = a {text=\{x\} = y};", "a", {"text": "{x} = y"}),
+        ("public <x> = a {text={x} | b {other};", "a", {"text": "{x"}),
+        ("public <x> = a {text={x} y} | b {other};", "a", {"text": "{x} y"}),
+        ('public <x> = a {color="red";};', "a", {"color": "red"}),
+        ("public <x> = a { color = 'red; blue' ;\n size=big };", "a", {"color": "red; blue", "size": "big"}),
+        ("public <x> = a {text=b; c} {said;};", "a", {"text": "b; c", "said": "a"}),
     ],
 )
 def test_slots(rules, text, slots):
-    assert parse_jsgf(rules).slots(text.split()) == slots
+    assert parse_jsgf(rules).meaning(text.split()).slots == slots
+
+
+@pytest.mark.parametrize(
+    ("rules", "text", "intent"),
+    [
+        (LIGHTS, "turn off the lamp", "switch"),
+        (LIGHTS, "dim to one", "dim"),
+        (LIGHTS, "turn the lamp", None),
+        ("public <x> = a b; public <y> = a b | a;", "a b", "x"),
+        ("public <x> = a b; public <y> = a b | a;", "a", "y"),
+        ("public <inner> = a; public <outer> = <inner> b;", "a b", "outer"),
+        ("public <x> = /1/ a | /9/ b; public <y> = a;", "a", "y"),
+    ],
+)
+def test_the_intent_is_the_public_rule_that_matched(rules, text, intent):
+    assert parse_jsgf(rules).meaning(text.split()).intent == intent
+
+
+@pytest.mark.parametrize(
+    ("declared", "saved"),
+    [("ISO8859-1", "latin-1"), ("ISO8859_1", "utf-8"), ("Cp1252", "cp1252"), ("MacRoman", "mac-roman")],
+)
+def test_a_file_in_the_encoding_that_its_header_names(tmp_path, declared, saved):
+    text = f"#JSGF V1.0 {declared} fr;\npublic <x> = café;"
+    (path := tmp_path / "g.jsgf").write_bytes(text.encode(saved))
+    assert [arc.word for arc in parse_jsgf(read_text(path, GrammarError)).graph.arcs] == ["café"]
+
+
+@pytest.mark.parametrize(("declared", "message"), [("hex", "hex is not known"), ("ASCII", "line 2: .* not ASCII")])
+def test_a_file_that_belies_its_header(tmp_path, declared, message):
+    (path := tmp_path / "g.jsgf").write_bytes(f"#JSGF V1.0 {declared};\npublic <x> = café;".encode("latin-1"))
+    with pytest.raises(GrammarError, match=message):
+        read_text(path, GrammarError)
 
 
 def test_a_file_from_a_windows_editor():
@@ -204,6 +243,16 @@ def test_the_tokenizer_sees_whole_runs_of_words_and_its_errors_gain_a_line():
         ('public <x> = "a;', "quotation is never closed"),
         ("public <x> = a; /* b", "comment is never closed"),
         ("public <x> = a {=b};", "needs a name"),
+        ("public <x> = heading\n(0..360);", "line 2: `0..360` .* write <NUMBER:0-360>"),
+        ("public <x> = set -1.5 ... 1.5 volts;", "write <NUMBER:-1.5-1.5>"),
+        ("public <x> = channel [0-9];", "write <NUMBER:0-9>"),
+        ("public <x> = heading <number>;", "not defined; the built-in rules are"),
+        ("public <x> = a\n<NUMBER>;", "line 2: <NUMBER> needs a range"),
+        ("public <x> = <NUMBER:9-1>;", "lower bound first"),
+        ("public <x> = <NUMBER:0-9999999999.999>;", "more than 12 digits"),
+        ("public <x> = <DIGITS:0>;", "needs a count"),
+        ("public <x> = <LETTERS:3-2>;", "needs a count"),
+        ("public <x> = <ANY:2>;", "takes no argument"),
         ("public <x> = a <x>;", "accepts no words"),
         ("public <x> = <NULL> | <VOID> a;", "accepts no words"),
     ],
@@ -225,6 +274,7 @@ OVERSIZED = {
     "operators deeper": lambda: "public <x> = a" + "*" * 100_000 + ";",
     "nests rules": lambda: chained("#", 5000),
     "words and operators": lambda: chained("# #", 60),
+    "expands past": lambda: "public <x> = " + "|".join(f"<NUMBER:{i}-87654321>" for i in range(9000)) + ";",
     "arcs": lambda: "public <x> = " + "".join(f"[w{i}]" for i in range(5000)) + ";",
 }
 
@@ -249,6 +299,6 @@ def test_damaged_grammars_give_a_sound_graph_or_a_clear_error():
             outcomes.add(error.code)
         else:
             assert_trimmed(grammar.graph)
-            grammar.slots(["dim", "to", "one"])
+            grammar.meaning(["dim", "to", "one"])
             outcomes.add("graph")
     assert outcomes == {"graph", "bad_grammar"}
