@@ -1,12 +1,10 @@
 """Every fenced example of the manual is run or checked, page by page, and every relative link must resolve."""
 
-import argparse
 import csv
 import importlib
 import json
 import os
 import re
-import runpy
 import shlex
 import shutil
 import socket
@@ -17,7 +15,6 @@ import tomllib
 from configparser import ConfigParser
 from contextlib import suppress
 from dataclasses import replace
-from importlib.util import find_spec
 from itertools import takewhile
 from pathlib import Path
 from types import SimpleNamespace
@@ -40,6 +37,7 @@ from stentor.engine.events import Result
 from stentor.models import load, read_manifest
 from stentor.models.data.manifest import write_manifest
 from stentor.models.data.synthetic import synthetic_rows
+from stentor.models.recipe.command import step_app
 from stentor.service.batch import Outcomes
 from stentor.service.live.messages import option_fields
 from stentor.service.settings import Settings
@@ -62,7 +60,7 @@ ONLY_PARSED = {
     r"stentor reproduce\b": "trains for minutes",
     r"stentor .*\b(crema(?!-styles)|susas)": "needs a corpus",
     r"stentor .*--dask|dask ": "needs a cluster; test_recognize.py starts one",
-    r"python -m stentor\.models\.recipe\.": "needs corpora, or trains for minutes",
+    r"python -m stentor\.models\.recipe\b": "needs corpora, or trains for minutes",
     r"pip install": "would change this environment",
     r"pytest\b": "is what runs this file",
     r"docker ": "needs a Docker engine; only its files and variables are checked",
@@ -176,7 +174,7 @@ def run_command(words):
     while re.match(r"\w+=|(uv|run|time)$", words[0]):
         words = words[1:]
     if words[0] == "recipe":  # the shell function that docs/research/recipe.md defines
-        words = ["python", "-m", f"stentor.models.recipe.{words[1]}", *words[2:]]
+        words = ["python", "-m", "stentor.models.recipe", *words[1:]]
     if any(re.match(pattern, " ".join(words)) for pattern in ONLY_PARSED):
         parse(words)
     else:
@@ -188,8 +186,8 @@ def parse(words):
     match words:
         case ["stentor", name, *arguments]:
             typer.main.get_command(cli.app).commands[name].make_context(name, arguments)
-        case ["python", "-m", module, *arguments]:
-            parse_script(module, arguments)
+        case ["python", "-m", "stentor.models.recipe", step, *arguments]:
+            parse_step(step, arguments)
         case ["dask", name, *arguments]:
             importlib.import_module(f"distributed.cli.dask_{name}").main.make_context(name, arguments)
         case ["pip", "install", *_, requirement]:
@@ -201,32 +199,13 @@ def parse(words):
             assert all((CHECKOUT / path).exists() for path in arguments if path.startswith("tests"))
 
 
-def parse_script(module, arguments):
-    """Starts the script, and stops it as soon as argparse or typer has accepted its arguments."""
-    assert find_spec(module)
-    parse_args = argparse.ArgumentParser.parse_args
-
-    def through_argparse(parser):
-        parse_args(parser, arguments)
-        sys.exit(0)
-
-    def through_typer(function):
-        app = typer.Typer()
-        app.command()(function)
-        typer.main.get_command(app).make_context(module, arguments)
-        sys.exit(0)
-
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(argparse.ArgumentParser, "parse_args", through_argparse)
-        patch.setattr(typer, "run", through_typer)
-        patch.delitem(sys.modules, module, raising=False)
-        try:
-            with pytest.raises(SystemExit, match=r"^0$"):
-                runpy.run_module(module, run_name="__main__")
-        except ModuleNotFoundError as error:
-            if error.name.startswith("stentor"):
-                raise
-            pytest.skip(f"{module} needs {error.name}, from the `recipe` extra")
+def parse_step(step, arguments):
+    try:
+        typer.main.get_command(step_app(step)).make_context(step, arguments)
+    except ModuleNotFoundError as error:
+        if error.name.startswith("stentor"):
+            raise
+        pytest.skip(f"{step} needs {error.name}, from the `recipe` extra")
 
 
 def check_json(text, reader):

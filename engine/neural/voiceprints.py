@@ -19,7 +19,7 @@ from stentor.engine.neural.towers import RATE, TIMBRE, Towers
 LEAST_ENROLMENT: Final = 1.0  # seconds of speech
 LEAST_SPEECH: Final = 0.2  # under this, nobody is named
 MOST_SECONDS: Final = 12.0  # more speech than this was not calibrated, and earns no more trust
-CONDITIONS: Final = 8
+QUALITY_MEASURES: Final = 8
 EXTRA_STRANGERS: Final = 5  # or a short roster would be too ready to take a stranger for one of its own
 BASELINE_SHARE: Final = 0.6  # of how a speaker's calm voice differs from most people's
 TIMBRE_WEIGHT: Final = 0.9  # beside 1 for the speaker tower
@@ -78,7 +78,7 @@ class Voiceprints:
             or self.whitening.shape != (values, values)
             or self.timbre_whitening.shape != (TIMBRE, TIMBRE)
             or self.cohort.shape[1:] != (self.width,)
-            or self.calibration.shape != (2, CONDITIONS)
+            or self.calibration.shape != (2, QUALITY_MEASURES)
             or odds.shape != (1,)
             or not odds[0] > 0
         ):
@@ -135,10 +135,10 @@ class VoiceprintScorer:
     def __init__(self, model: Voiceprints, voiceprints: Floats) -> None:
         directions, self._logits, seconds, marred = np.hsplit(voiceprints, np.cumsum((model.width, model.styles, 1)))
         self._model, self.directions = model, np.ascontiguousarray(directions)
-        # A condition is a factor from the enrolment, here, times one from the speech.
-        self.conditions = np.ones((CONDITIONS, len(voiceprints)), np.float32)
-        self.conditions[[3, 5]] = shortness(seconds[:, 0]), model.cohort_similarity(directions)
-        self.conditions[6:] = marred.T
+        # A quality measure is a factor from the enrolment, here, times one from the speech.
+        self.quality = np.ones((QUALITY_MEASURES, len(voiceprints)), np.float32)
+        self.quality[[3, 5]] = shortness(seconds[:, 0]), model.cohort_similarity(directions)
+        self.quality[6:] = marred.T
         self._log_stranger_odds = np.log((len(voiceprints) + EXTRA_STRANGERS) * model.stranger_odds)
 
     def compare(self, hypothesis: Hypothesis) -> tuple[Floats, float]:
@@ -150,14 +150,14 @@ class VoiceprintScorer:
         return None if logits.argmax() else BASELINE_SHARE * (logits - self._model.usual_calm)
 
     def evidence(self, mean: Floats, seconds: float) -> tuple[Floats, Floats]:
-        """Each voice's closeness to the speech, and the speech's factor of each condition."""
+        """Each voice's closeness to the speech, and the speech's factor of each quality measure."""
         direction, strain = self._model.describe(mean)
         factors = 1, strain, shortness(seconds), 1, self._model.cohort_similarity(direction), 1, *defects(mean)
         return closeness(self.directions @ direction), np.array(factors, np.float32)
 
     def score(self, mean: Floats, seconds: float) -> tuple[Floats, float]:
         near, factors = self.evidence(mean, seconds)
-        slopes, intercepts = (self._model.calibration * factors) @ self.conditions
+        slopes, intercepts = (self._model.calibration * factors) @ self.quality
         scores: Floats = slopes * near + intercepts
         if seconds < LEAST_SPEECH:
             return scores, 0.0

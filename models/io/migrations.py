@@ -6,7 +6,7 @@ from stentor.engine.errors import ModelError
 from stentor.engine.neural.confidence import Context, Fit
 from stentor.engine.neural.tower import Tensors
 from stentor.engine.neural.towers import TIMBRE
-from stentor.engine.neural.voiceprints import CONDITIONS
+from stentor.engine.neural.voiceprints import QUALITY_MEASURES
 
 
 def migrated(kind: str, version: int, tensors: Tensors) -> Tensors:
@@ -40,7 +40,7 @@ def _with_speaker_tower(tensors: Tensors) -> Tensors:
     return {
         **tensors,
         **speaker,
-        "speakers.calibration": np.pad(calibration, ((0, 0), (0, CONDITIONS - calibration.shape[1]))),
+        "speakers.calibration": np.pad(calibration, ((0, 0), (0, QUALITY_MEASURES - calibration.shape[1]))),
         "speakers.offsets": np.pad(tensors["speakers.offsets"], ((0, outputs), (0, TIMBRE))),
         "speakers.timbre_whitening": np.zeros((TIMBRE, TIMBRE), np.float32),
         "speakers.cohort": np.zeros((0, values + TIMBRE), np.float32),

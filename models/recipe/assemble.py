@@ -1,10 +1,5 @@
-"""Pack trained parts as the built-in model: python -m stentor.models.recipe.assemble PARTS MODEL.
+"""The built-in model, from its trained parts."""
 
-PARTS holds words, voice, speaker, voice_backend and lexicon, each as NAME.safetensors. The model's confidence is a
-constant until `calibrate` has run.
-"""
-
-import argparse
 from pathlib import Path
 
 import numpy as np
@@ -15,9 +10,8 @@ from stentor.engine.neural.phone_model import PhoneModel
 from stentor.engine.neural.tuning import Tuning
 from stentor.models import save
 from stentor.models.io import phone_file
+from stentor.models.recipe.voice.corpora import STRESSED, STYLES
 
-STYLES = ("neutral", "angry", "fearful", "happy", "sad", "disgusted")
-STRESSED = ("angry", "fearful")
 COMMANDS = (
     "zero one two three four five six seven eight nine yes no up down left right on off stop go "
     "break change degree destination east eighty enter fifty fix freeze gain hello help histogram hot mark nav oh "
@@ -38,13 +32,10 @@ def assemble(parts: Path) -> PhoneModel:
     return phone_file.unpack(about.model_dump_json(), tensors)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", type=Path)
-    parser.add_argument("model", type=Path)
-    args = parser.parse_args()
-    save(assemble(args.parts), args.model)
+def assemble_model(parts: Path, model: Path) -> None:
+    """Pack trained parts as one model file.
 
-
-if __name__ == "__main__":
-    main()
+    PARTS holds words, voice, speaker, voice_backend and lexicon, each as NAME.safetensors. The model's confidence is a
+    constant until `calibrate` has run.
+    """
+    save(assemble(parts), model)

@@ -1,5 +1,3 @@
-import json
-
 import pytest
 
 from stentor.engine.errors import ManifestError
@@ -72,8 +70,12 @@ def test_a_folder_that_does_not_fit_is_named(tmp_path, layout, names, cause):
         import_corpus(layout, lay_out(tmp_path, *names))
 
 
-@pytest.mark.parametrize("corpus", ["emodb", "tess"])
-def test_real_names_give_the_corpus_labels(speech, corpus):
-    listed = map(json.loads, (speech / f"{corpus}.jsonl").read_text().splitlines())
-    found = {row.audio.name: (row.speaker, row.style) for row in import_corpus(corpus, speech / corpus)}
-    assert found == {row["audio"].split("/")[1]: (row["speaker"], row["style"]) for row in listed}
+def test_real_names_give_the_corpus_labels(speech, tmp_path):
+    """On CREMA-D's training rows. The reserved corpora's layouts are checked only on the names above."""
+    listed = [row for row in read_manifest(speech / "crema.jsonl") if row.split == "train"]
+    root = lay_out(tmp_path, *(f"AudioWAV/{row.audio.stem}.wav" for row in listed))
+    found, expected = (
+        {row.audio.stem: (row.speaker, row.style, row.text, row.split) for row in rows}
+        for rows in (import_corpus("crema", root), listed)
+    )
+    assert found == expected

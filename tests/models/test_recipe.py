@@ -75,16 +75,16 @@ def test_repitching_moves_the_harmonics_and_keeps_the_formant():
     assert (16000 / (40 + ripple.argmax(1))).median().item() == pytest.approx(250, rel=0.1)
 
 
-def test_surroundings_stay_finite_even_in_digital_silence():
+def test_the_environment_stays_finite_even_in_digital_silence():
     mel = network.FrontEnd().mel(torch.cat((1000 * vowel(200, 900).repeat(24, 1), torch.zeros(8, 16000))))
-    heard = augment.Surroundings([torch.randn(16000)])(speaker_changes.effort(mel))
+    heard = augment.Environment([torch.randn(16000)])(speaker_changes.effort(mel))
     assert augment.mask(network.to_steps(heard)).isfinite().all()
     assert not torch.allclose(heard[0], heard[1])
 
 
 def test_telephone_line_leaves_nothing_above_4_khz():
     mel = network.FrontEnd().mel(torch.randn(8, 8000))
-    passed = (augment.Surroundings([torch.randn(8000)]).line(mel, telephone=1) / mel).mean(1)
+    passed = (augment.Environment([torch.randn(8000)]).line(mel, telephone=1) / mel).mean(1)
     assert passed[:, 53:].max() < 1e-4
     assert passed[:, 20:42].min() > 0.9
 

@@ -67,7 +67,7 @@ def test_rows_are_labelled_where_their_words_sound(packed):
     random.seed(0)
     loudness = np.abs(samples[: len(samples) // 160 * 160].reshape(-1, 160).astype(np.float32)).mean(1)
     batch = next(iter(batches.Batches(clips, loudness, {"an4": 1}, rows=8)))
-    windows, _ = train_words.read_windows(torch.from_numpy(samples), batch.sources)
+    windows, _ = network.read_windows(torch.from_numpy(samples), batch.sources[:, 0], 1024)
     hertz = torch.fft.rfft(windows.float()).abs().argmax(-1) * 16000 / 1024
     assert batch.lengths.sum() > 20
     for row, length in enumerate(batch.lengths):
@@ -85,7 +85,7 @@ def test_validation_speakers_are_never_trained_on():
 
 
 def test_training_exports_a_tower_and_a_finished_run_is_left_alone(packed, tmp_path):
-    settings = train_words.Settings(seconds=1e-3, rows=4, workers=0)
+    settings = train_words.Settings(steps=1, rows=4, workers=0)
     train_words.train(*packed, tmp_path, settings)
     exported = (tmp_path / "words.safetensors").read_bytes()
     outputs = network.load_tower(tmp_path / "words.safetensors")(torch.zeros(1, 10, 195))

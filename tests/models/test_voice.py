@@ -1,4 +1,8 @@
-"""The built-in model's styles and speakers on real speech, and new styles for it."""
+"""The built-in model's styles and speakers on real speech, and new styles for it.
+
+All the voices are validation speakers. The words and speaker towers never trained on them, but the style tower did, and
+the probabilities were calibrated on them. So these tests catch a broken model; they measure no accuracy on new voices.
+"""
 
 from functools import cache
 
@@ -11,9 +15,10 @@ from stentor.engine.recognizer import Recognizer
 from stentor.engine.speakers.roster import Roster
 from stentor.models import Row, load, save
 from stentor.models.adapt import adapt
+from stentor.models.data.corpora import CREMA_TRAINING_SPEAKERS, is_held_out
 
-SPEAKERS = ("1005", "1009", "1016", "1026", "1027", "1030")  # no tower trained on these
-UNHEARD_BY_SPEAKER_TOWER = ("1006", "1010", "1019", "1032", "1045", "1050")
+SPEAKERS = ("1051", "1058", "1059", "1064", "1071", "1078")
+ENROLLED_AND_STRANGERS = ("1006", "1010", "1019", "1032", "1045", "1050")
 SENTENCES = ("TIE", "IOM", "IWW", "TAI", "MTI", "IWL", "DFA", "ITH", "TSI", "WSI")
 
 
@@ -26,6 +31,8 @@ def en():
 def clips(speech):
     @cache
     def clips(speaker, style, sentences=SENTENCES):
+        assert is_held_out(speaker)
+        assert int(speaker) in CREMA_TRAINING_SPEAKERS
         paths = (speech / "crema" / f"{speaker}_{sentence}_{style}_XX.opus" for sentence in sentences)
         return [Audio(read_audio(path, 16000), 16000) for path in paths if path.exists()]
 
@@ -47,7 +54,7 @@ def test_level_tells_anger_from_calm(en, clips, rate):
 
 
 def test_enrolled_voices_are_named_and_strangers_are_not(en, clips):
-    known, strangers = UNHEARD_BY_SPEAKER_TOWER[::2], UNHEARD_BY_SPEAKER_TOWER[1::2]
+    known, strangers = ENROLLED_AND_STRANGERS[::2], ENROLLED_AND_STRANGERS[1::2]
     roster = Roster.enrol(en.speakers, {name: clips(name, "NEU", SENTENCES[:6]) for name in known})
     recognizer = Recognizer(en, roster=roster)
 
@@ -65,7 +72,7 @@ def rows(clips):
     return [Row(c, "-", names[code], name) for code in names for name in SPEAKERS[:4] for c in clips(name, code)[:6]]
 
 
-def test_new_styles_carry_to_new_voices_and_keep_words_and_enrolments(en, clips, rows, tmp_path):
+def test_new_styles_carry_to_other_voices_and_keep_words_and_enrolments(en, clips, rows, tmp_path):
     save(adapt(en, rows, stressed=["LOUD"]), tmp_path / "mine")
     mine = load(tmp_path / "mine")
     assert (mine.styles, mine.stressed) == (("neutral", "loud", "Soft"), ("loud",))

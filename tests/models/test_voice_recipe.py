@@ -11,14 +11,17 @@ from safetensors.numpy import load_file
 from stentor.engine.neural import tower as network
 from stentor.engine.neural.towers import TIMBRE, WORDS_OUTPUTS, Towers
 from stentor.engine.neural.voiceprints import unit
+from stentor.models.io.loading import ENGLISH, english
 from stentor.models.recipe.data.conditions import CONDITIONS, clean, moved
 from stentor.models.recipe.data.pack import RATE, Clip
 from stentor.models.recipe.networks.tower import BlockShape, Tower, export_tower, load_tower
+from stentor.models.recipe.unpack import unpack
 from stentor.models.recipe.voice import calibrate as voice_calibrate
 from stentor.models.recipe.voice import corpora as voice_corpora
 from stentor.models.recipe.voice import speaker_fit, style_probe, train_speakers, train_styles
 from stentor.models.recipe.voice.rows import DELAY, Rows
 from stentor.models.recipe.voice.speaker_trials import Pooled
+from stentor.models.recipe.words import train_words
 
 KINDS = [("crema", "1001", "neutral"), ("crema", "1001", "angry"), ("mesd", "F", "sad"), ("an4", "mblw", "")]
 CLIPS = [Clip(*kind, start=n * RATE, length=RATE) for n, kind in enumerate([*KINDS, ("esc10", "rain", "")])]
@@ -81,10 +84,10 @@ def test_trained_towers_run_in_the_engine_as_in_torch_and_training_resumes(tmp_p
     words = Tower(64, [BlockShape(3, 64, int(n % 2 == 1)) for n in range(10)], WORDS_OUTPUTS)
     export_tower(words, tmp_path / "words.safetensors")
     torch.save(torch.ones(len(AUDIO) // train_styles.TEACHER_HOP, train_styles.FEATURES), tmp_path / "targets")
-    settings = train_styles.Settings(seconds=1.01, teacher=str(tmp_path / "targets"), **FEW_ROWS)
+    settings = train_styles.Settings(steps=2, teacher=tmp_path / "targets", **FEW_ROWS)
     train_styles.train(CLIPS, AUDIO, tmp_path, settings)
     style_probe.add_probe(CLIPS, AUDIO, tmp_path, style_probe.Settings(batches=2, **FEW_ROWS))
-    train_speakers.train(CLIPS, AUDIO, tmp_path, train_speakers.Settings(seconds=1.01, **FEW_ROWS))
+    train_speakers.train(CLIPS, AUDIO, tmp_path, train_speakers.Settings(steps=2, **FEW_ROWS))
 
     paths = [tmp_path / f"{name}.safetensors" for name in ("words", "style", "speaker")]
     spectrum = torch.rand(120, 65) * -16
@@ -110,7 +113,7 @@ def test_a_run_from_another_tower_keeps_a_share_of_it(tmp_path):
     export_tower(start, tmp_path / "start")
     moves = []
     for kept in (0, 0.75):  # the second run resumes from the first one's end
-        settings = train_speakers.Settings(seconds=1.01, start=str(tmp_path / "start"), kept=kept, **FEW_ROWS)
+        settings = train_speakers.Settings(steps=2, start=tmp_path / "start", kept=kept, **FEW_ROWS)
         train_speakers.train(CLIPS, AUDIO, tmp_path, settings)
         tower = load_tower(tmp_path / "speaker.safetensors")
         moves.append((tower.input.weight - start.input.weight).norm().item())
@@ -158,3 +161,18 @@ def test_offsets_find_where_a_style_moves_every_voice_and_its_timbre():
     shift = offsets[1] - offsets[0] + 20 * (offsets[7] - offsets[6])
     assert unit(shift[:32]) @ anger > 0.95
     assert unit(shift[32:]) @ unit(tilt) > 0.99
+
+
+def test_the_trainers_can_start_from_the_bundled_towers(tmp_path):
+    unpack(ENGLISH, tmp_path)
+    students = {
+        "words": train_words.Student(0).tower,
+        "style": train_styles.Student(195 + len(train_styles.DEPTHS) * train_words.WIDTH).tower,
+        "speaker": Tower(train_speakers.WIDTH, train_speakers.SHAPES, train_speakers.VOICEPRINT),
+    }
+    for name, tower in students.items():
+        tower.load_state_dict(load_tower(tmp_path / f"{name}.safetensors").state_dict())
+    torch.manual_seed(0)
+    steps, engines = torch.rand(40, 195) * -8, english().towers.speaker
+    expected = engines.run(steps.numpy(), engines.memory(), 0)
+    assert np.abs(students["speaker"](steps[None])[0].detach().numpy() - expected).mean() < 0.05 * expected.std()

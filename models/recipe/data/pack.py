@@ -44,6 +44,7 @@ class Clip(NamedTuple):
 
 def write_packs(clips: Iterable[tuple[Clip, NDArray[np.float32]]], prefix: Path) -> None:
     """Write 16 kHz clips, each scaled to the same peak, as PREFIX-000.npy, PREFIX-000.json.gz and so on."""
+    prefix.parent.mkdir(parents=True, exist_ok=True)
     index: list[Clip] = []
     audio: list[Samples] = []
     used = number = 0
@@ -63,13 +64,31 @@ def _write(index: list[Clip], audio: list[Samples], path: Path) -> None:
     path.with_suffix(".json.gz").write_bytes(gzip.compress(json.dumps(index).encode()))
 
 
+def pack_paths(folder: Path, corpus: str = "*") -> list[Path]:
+    if paths := sorted(folder.glob(f"{corpus}-*.npy")):
+        return paths
+    raise FileNotFoundError(f"{folder} has no packs" + f" of {corpus}" * (corpus != "*"))
+
+
+def read_index(path: Path) -> list[Clip]:
+    """The clips of one .npy file."""
+    index = json.loads(gzip.decompress(path.with_suffix(".json.gz").read_bytes()))
+    clips = (Clip(*fields) for fields in index)
+    return [clip._replace(words=[Word(*word) for word in clip.words]) for clip in clips]
+
+
 def read_packs(paths: Sequence[Path]) -> tuple[list[Clip], Samples]:
     """The clips of these .npy files, and all of their audio in one array that `Clip.start` points into."""
     audio = [np.load(path, mmap_mode="r") for path in paths]
     clips, offset = [], 0
     for path, samples in zip(paths, audio, strict=True):
-        index = json.loads(gzip.decompress(path.with_suffix(".json.gz").read_bytes()))
-        for corpus, speaker, style, words, start, *rest in index:
-            clips.append(Clip(corpus, speaker, style, [Word(*word) for word in words], offset + start, *rest))
+        clips += [clip._replace(start=offset + clip.start) for clip in read_index(path)]
         offset += len(samples)
     return clips, np.concatenate(audio)
+
+
+def read_folder(folder: Path, needed: Iterable[str] = ()) -> tuple[list[Clip], Samples]:
+    """Every pack in a folder, which must hold some of each corpus in `needed`."""
+    for corpus in needed:
+        pack_paths(folder, corpus)
+    return read_packs(pack_paths(folder))

@@ -1,9 +1,11 @@
-"""Align one corpus and pack it: python -m stentor.models.recipe.data.prepare CORPUS FOLDER... PACKS."""
+"""From a corpus in its official layout to packs of aligned clips."""
 
-import argparse
 import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Annotated
+
+import typer
 
 from stentor.engine.arrays import Floats
 from stentor.engine.audio.files import read_audio
@@ -12,6 +14,7 @@ from stentor.engine.features.spectrum import BANDS, MelSpectrum
 from stentor.models.data.corpora import READERS, Recording
 from stentor.models.io.loading import english
 from stentor.models.recipe.data.align import Aligner
+from stentor.models.recipe.data.clip_lists import Lists, clip_name, find_recordings
 from stentor.models.recipe.data.pack import RATE, Clip, write_packs
 
 MARGIN = RATE * 3 // 10  # how much of the silence around the words is kept
@@ -38,9 +41,7 @@ def aligned_clips(corpus: str, recordings: Iterable[Recording]) -> Iterator[tupl
         except AudioError as error:
             print(f"skipped {recording.path}: {error}", file=sys.stderr)
             continue
-        clip = Clip(
-            corpus, recording.speaker, recording.style, name=f"{recording.path.parent.name}/{recording.path.stem}"
-        )
+        clip = Clip(corpus, recording.speaker, recording.style, name=clip_name(recording))
         if corpus == "household" and holds_speech(samples):
             print(f"skipped {recording.path}: someone speaks in it", file=sys.stderr)
         elif not recording.text:
@@ -51,25 +52,13 @@ def aligned_clips(corpus: str, recordings: Iterable[Recording]) -> Iterator[tupl
             print(f"skipped {recording.path}: its text does not align", file=sys.stderr)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("corpus", choices=READERS)
-    parser.add_argument("folders", type=Path, nargs="+", help="the corpus, in its official layout")
-    parser.add_argument("packs", type=Path, help="where the packs go")
-    args = parser.parse_args()
-    reader = READERS[args.corpus]
-    recordings: list[Recording] = []
-    for folder in args.folders:
-        try:
-            found = list(reader(folder))
-        except OSError as error:
-            parser.error(f"{error}; expected {reader.__doc__}")
-        if not found:
-            parser.error(f"found no recordings in {folder}; expected {reader.__doc__}")
-        recordings += found
-    args.packs.mkdir(parents=True, exist_ok=True)
-    write_packs(aligned_clips(args.corpus, recordings), args.packs / args.corpus)
-
-
-if __name__ == "__main__":
-    main()
+def prepare(
+    corpus: Annotated[str, typer.Argument(help=f"One of {', '.join(READERS)}.")],
+    folders: Annotated[list[Path], typer.Argument(help="The corpus, in its official layout.")],
+    packs: Path,
+    lists: Lists = None,
+) -> None:
+    """Align the words of one corpus, and pack its clips."""
+    if corpus not in READERS:
+        raise typer.BadParameter(f"the corpora are {', '.join(READERS)}")
+    write_packs(aligned_clips(corpus, find_recordings(corpus, READERS[corpus], folders, lists)), packs / corpus)

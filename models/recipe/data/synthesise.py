@@ -1,10 +1,9 @@
-"""Pack synthetic monosyllables: python -m stentor.models.recipe.data.synthesise PACKS VOICE.onnx [VOICE.onnx ...].
+"""Synthetic monosyllables.
 
 Read speech has few words said alone or with care, and its common words dominate. These Piper voices say one to three
 words at a time, drawn evenly from the dictionary's monosyllables, where only the sounds can tell which word it is.
 """
 
-import argparse
 import json
 import random
 from collections.abc import Iterator, Sequence
@@ -66,15 +65,9 @@ def synthetic_clips(voices: Sequence[Voice], hours: float) -> Iterator[tuple[Cli
             yield trimmed(Clip("synthetic", voice.name, words=aligned), samples)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("packs", type=Path)
-    parser.add_argument("voices", type=Path, nargs="+", help="each with its .onnx.json beside it")
-    parser.add_argument("--hours", type=float, default=2.0)
-    args = parser.parse_args()
-    args.packs.mkdir(parents=True, exist_ok=True)
-    write_packs(synthetic_clips([Voice(path) for path in args.voices], args.hours), args.packs / "synthetic")
+def synthesise(packs: Path, voices: list[Path], hours: float = 2.0) -> None:
+    """Pack synthetic monosyllables.
 
-
-if __name__ == "__main__":
-    main()
+    Each of VOICES is a Piper voice's .onnx file, with its .onnx.json beside it.
+    """
+    write_packs(synthetic_clips([Voice(path) for path in voices], hours), packs / "synthetic")

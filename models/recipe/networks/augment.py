@@ -57,7 +57,7 @@ def mask(steps: Tensor, widest_band: float = 10, frame_share: float = 0.04) -> T
     return torch.where(hidden, rows[..., :BANDS].mean(-1, keepdim=True), rows).view_as(steps)
 
 
-class Surroundings(nn.Module):
+class Environment(nn.Module):
     """Everything between a mouth and the engine. The number of rows must be a multiple of 8."""
 
     hertz: Tensor

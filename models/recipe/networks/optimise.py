@@ -35,7 +35,7 @@ class Optimiser(Generic[Model]):
     def __init__(self, model: Model, rate: float = 3e-3, decay: float = 0.05, averaging: float = 0.998) -> None:
         self.model, self.average = model, copy.deepcopy(model).eval()
         self.rate, self.decay, self.averaging = rate, decay, averaging
-        self.steps, self.progress = 0, 0.0
+        self.steps = 0
         stacks: dict[torch.Size, list[Tensor]] = defaultdict(list)
         others: list[Tensor] = []
         for name, parameter in model.named_parameters():
@@ -49,7 +49,7 @@ class Optimiser(Generic[Model]):
 
     def step(self, loss: Tensor, progress: float) -> None:
         """One update. The rate rises briefly, holds until 30% of the run, and falls in a line to almost nothing."""
-        self.steps, self.progress = self.steps + 1, progress
+        self.steps += 1
         rate = self.rate * max(0.01, min(progress / WARM_UP, 1, (1 - progress) / 0.7))
         torch.autograd.backward(loss)
         nn.utils.clip_grad_norm_(self._weights, 1.0)
@@ -69,12 +69,12 @@ class Optimiser(Generic[Model]):
     def save(self, path: Path) -> None:
         state = (self.model.state_dict(), self.average.state_dict(), self._adam.state_dict(), self._momenta)
         partial = path.with_suffix(".partial")
-        torch.save((*state, self.steps, self.progress), partial)
+        torch.save((*state, self.steps), partial)
         partial.replace(path)
 
     def resume(self, path: Path) -> None:
         saved = torch.load(path, map_location=self._weights[0].device)
-        model, average, adam, self._momenta, self.steps, self.progress = saved
+        model, average, adam, self._momenta, self.steps = saved
         self.model.load_state_dict(model)
         self.average.load_state_dict(average)
         self._adam.load_state_dict(adam)

@@ -19,10 +19,11 @@ WINDOW = round(RATE * spectrum.WINDOW_LENGTH)
 FFT_SIZE = spectrum.fft_size(RATE)
 FRAMES_PER_STEP = 3
 STEP_WIDTH = FRAMES_PER_STEP * (BANDS + 1)
+WINDOW_STRIDE = 8  # windows start on multiples of 16 bytes, which a GPU reads fastest
 
 
 class FrontEnd(nn.Module):
-    """The twin of `MelSpectrum(16000, 64)`, in stages so that augmentation can act between them."""
+    """`MelSpectrum(16000, 64)` in torch, in stages so that augmentation can act between them."""
 
     taper: Tensor
     weights: Tensor
@@ -44,6 +45,13 @@ class FrontEnd(nn.Module):
         """[..., 480] -> [..., 257]."""
         tapered = (windows - windows.mean(-1, keepdim=True)) * self.taper
         return power_spectrum(tapered, FFT_SIZE)
+
+
+def read_windows(audio: Tensor, centres: Tensor, length: int) -> tuple[Tensor, Tensor]:
+    """The windows of packed audio around `centres`, and the sample at which each starts."""
+    windows = audio.unfold(0, length, WINDOW_STRIDE)
+    index = ((centres - length // 2) // WINDOW_STRIDE).clamp(0, len(windows) - 1)
+    return windows[index], WINDOW_STRIDE * index
 
 
 def power_spectrum(windows: Tensor, size: int) -> Tensor:
@@ -140,14 +148,14 @@ def export_tower(tower: Tower, path: Path) -> None:
     )
 
 
-def load_tower(path: Path, dropout: float = 0.0) -> Tower:
+def load_tower(path: Path) -> Tower:
     tensors = load_file(path)
     shapes = [
         BlockShape(len(tensors[f"blocks.{i}.taps"]), len(tensors[f"blocks.{i}.up.bias"]), lookahead)
         for i, lookahead in enumerate(tensors.pop("lookaheads").tolist())
     ]
     width, inputs = tensors["input.weight"].shape
-    tower = Tower(width, shapes, len(tensors["head.bias"]), dropout, inputs)
+    tower = Tower(width, shapes, len(tensors["head.bias"]), inputs=inputs)
     tower.depths = tensors.pop("depths", torch.empty(0)).tolist()
     tensors.pop("probe", None)  # only the engine runs it
     tower.load_state_dict(tensors)

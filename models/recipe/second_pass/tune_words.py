@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+import typer
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -61,9 +62,11 @@ def losses(outputs: Tensor, head_outputs: Tensor, batch: Batch, settings: Settin
 
 def tune_words(shards: Path, parts: Path, settings: Settings) -> None:
     """Tune the words tower that --start names, with PARTS/head.safetensors as teacher."""
+    if settings.start is None:
+        raise typer.BadParameter("give the words tower to tune as --start")
     torch.manual_seed(0)
     student, teacher = (
-        Student(load_tower(Path(settings.start))),
+        Student(load_tower(settings.start)),
         train_head.Student(load_tower(parts / "head.safetensors")),
     )
     batches = endless(read_shards(shards), settings.frames, seed=1)

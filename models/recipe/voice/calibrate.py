@@ -1,17 +1,17 @@
-"""Finish the style and speaker towers: python -m stentor.models.recipe.voice.calibrate PACKS PARTS.
+"""The back end of the style and speaker towers.
 
-PARTS holds words, style and speaker, each as NAME.safetensors; voice and voice_backend are written beside them.
-Whatever sets a probability is fitted on voices that the towers have not heard.
+Whatever sets a probability is fitted on voices that the towers did not train on.
 """
 
-import argparse
 import random
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Annotated
 
 import numpy as np
+import typer
 from safetensors.numpy import load_file, save_file
 from scipy.optimize import minimize
 from scipy.special import log_softmax
@@ -20,14 +20,14 @@ from stentor.engine.arrays import Doubles, Floats
 from stentor.engine.neural.tower import Tensors, Tower
 from stentor.engine.neural.towers import Towers
 from stentor.models.recipe.data.conditions import CONDITIONS, Condition, clean
-from stentor.models.recipe.data.pack import RATE, Clip, Samples, read_packs
+from stentor.models.recipe.data.pack import RATE, Clip, Samples, read_folder
 from stentor.models.recipe.voice.corpora import ACTED, STRESSED, STYLES, UNNAMED, training_clips
 from stentor.models.recipe.voice.speaker_fit import HARDEST, SETTINGS, fit_speakers, report, stored
 from stentor.models.recipe.voice.speaker_trials import Pooled, pool
 
 OUTPUTS = 128
 LONGEST_SEEN = 4 * RATE
-CHANGED = 0.1  # the share of the training clips that is also heard in each other condition
+CHANGED = 0.1  # the share of the training clips that is also passed through each other condition
 
 
 def with_head(tower: Tensors, weight: Floats | Doubles, bias: Floats | Doubles) -> dict[str, np.ndarray]:
@@ -70,20 +70,20 @@ def some(clips: Sequence[Clip], most_calm: int) -> Iterator[Clip]:
             yield clip
 
 
-def listen(
+def pooled_outputs(
     towers: Towers, clips: Sequence[Clip], audio: Samples, without: str
 ) -> tuple[Towers, list[Pooled], list[Pooled]]:
-    """The towers with the style tower widened, and what they hear in the training voices and in the others."""
+    """The towers with the style tower widened, and their pooled outputs for training and validation voices."""
     seen, unseen = training_clips(clips, without.split(","))
     choose, trained, width = random.Random(0), towers.style.tensors, towers.style.width
     named = (c._replace(length=min(c.length, LONGEST_SEEN)) for c in some(seen, 6) if c.corpus != UNNAMED)
-    hearings = [(clip, way) for clip in named for way in CONDITIONS if way is clean or choose.random() < CHANGED]
+    versions = [(clip, way) for clip in named for way in CONDITIONS if way is clean or choose.random() < CHANGED]
     head = trained["head.weight"] * trained["head.scale"][:, None]
     bare = replace(
         towers,
         style=Tower(with_head(trained, np.vstack((head, np.eye(width))), np.pad(trained["head.bias"], (0, width)))),
     )
-    states = list(pool(bare, hearings, audio))
+    states = list(pool(bare, versions, audio))
     logits, hidden, rest = np.hsplit(np.array([p.mean for p in states]), np.cumsum((len(head), width)))
     style = widened({**trained, "head.weight": head}, hidden[[bool(p.clip.style) for p in states]])
     spare = (hidden @ style["head.weight"].T + style["head.bias"])[:, len(head) :]
@@ -98,32 +98,31 @@ def _validation(unseen: Sequence[Clip]) -> Iterator[tuple[Clip, Condition]]:
         yield from ((clip, way) for way in CONDITIONS if way is clean or way in needed)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("packs", type=Path)
-    parser.add_argument("parts", type=Path)
-    parser.add_argument("--without", default="", help="as given to the trainers")
-    parser.add_argument(
-        "--twin", type=Path, help="if the style tower heard every voice: one trained alike that did not"
-    )
-    parser.add_argument("--stress-shift", type=float, default=0.6, help="added to the stressed styles' logits")
-    parser.add_argument("--uncompensated", action="store_true", help="score speakers without regard to style")
-    args = parser.parse_args()
-    clips, audio = read_packs(sorted(args.packs.glob("*.npy")))
-    trained = Towers(*(Tower(load_file(args.parts / f"{name}.safetensors")) for name in ("words", "style", "speaker")))
-    towers, known, new = listen(trained, clips, audio, args.without)
+def calibrate_voices(
+    packs: Path,
+    parts: Path,
+    without: Annotated[str, typer.Option(help="As given to the trainers.")] = "",
+    held_out_tower: Annotated[
+        Path | None, typer.Option(help="If the style tower trained on every voice: one trained alike that did not.")
+    ] = None,
+    stress_shift: Annotated[float, typer.Option(help="Added to the stressed styles' logits.")] = 0.6,
+    compensate: Annotated[bool, typer.Option(help="Allow for the style when scoring speakers.")] = True,
+) -> None:
+    """Fit the back end of the style and speaker towers.
+
+    PARTS holds words, style and speaker, each as NAME.safetensors; voice and voice_backend are written beside them.
+    """
+    clips, audio = read_folder(packs)
+    trained = Towers(*(Tower(load_file(parts / f"{name}.safetensors")) for name in ("words", "style", "speaker")))
+    towers, known, new = pooled_outputs(trained, clips, audio, without)
     plain = [p for p in new if p.condition is clean]
-    if args.twin:
-        plain = list(pool(replace(towers, style=Tower(load_file(args.twin))), (p[:2] for p in plain), audio))
+    if held_out_tower:
+        plain = list(pool(replace(towers, style=Tower(load_file(held_out_tower))), (p[:2] for p in plain), audio))
     calm = [p.mean[: len(STYLES)] for p in plain if (p.clip.corpus, p.clip.style) == (HARDEST.corpus, STYLES[0])]
-    speakers = fit_speakers(towers, known, new, np.mean(calm, axis=0), not args.uncompensated)
+    speakers = fit_speakers(towers, known, new, np.mean(calm, axis=0), compensate)
     report(speakers, new)
-    back_end = fit_styles(plain, args.stress_shift) | {
+    back_end = fit_styles(plain, stress_shift) | {
         f"speakers.{name}": tensor for name, tensor in speakers.tensors.items()
     }
-    save_file(towers.style.tensors, args.parts / "voice.safetensors")
-    save_file(stored(back_end), args.parts / "voice_backend.safetensors")
-
-
-if __name__ == "__main__":
-    main()
+    save_file(towers.style.tensors, parts / "voice.safetensors")
+    save_file(stored(back_end), parts / "voice_backend.safetensors")

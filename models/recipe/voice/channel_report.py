@@ -1,10 +1,9 @@
-"""What channels gain, on validation speakers: python -m stentor.models.recipe.voice.channel_report PACKS MODEL.
+"""What channels gain, on validation speakers.
 
 The first pass's networks are searched with one channel, with untrained channels and with the model's own. If the style
 tower trained on every actor, the figures for acted speech are optimistic; the calm corpora's speakers are new to it.
 """
 
-import argparse
 import random
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -128,15 +127,3 @@ def _speech(sentences: Sequence[Floats]) -> Floats:
     parts = [np.pad(0.05 * part / part.std(), (0, RATE // 2)) for part in map(trimmed, sentences)]
     joined = np.concatenate([np.zeros(RATE), *parts])
     return np.asarray(joined + np.random.default_rng(0).normal(0, 1e-4, len(joined)), np.float32)
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("packs", type=Path, help="the words tower's packs")
-    parser.add_argument("model", type=Path)
-    args = parser.parse_args()
-    measure_channels(args.packs, args.model)
-
-
-if __name__ == "__main__":
-    main()

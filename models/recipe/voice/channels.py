@@ -1,10 +1,9 @@
-"""Train a phone model's channels: python -m stentor.models.recipe.voice.channels PACKS MODEL.
+"""Train a phone model's channels.
 
-MODEL is rewritten in place, with its networks and its utterances' style probabilities as they were. The acted
+The model is rewritten in place, with its networks and its utterances' style probabilities as they were. The acted
 corpora hold few sentences, so every value is held close to what a lattice without channels would do.
 """
 
-import argparse
 import math
 import random
 from collections.abc import Callable, Sequence
@@ -170,15 +169,3 @@ def _minimise(loss: Callable[[], Tensor], parameters: list[Tensor]) -> None:
         return value.detach()
 
     optimiser.step(step)  # type: ignore[no-untyped-call]
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("packs", type=Path, help="the words tower's packs, whose clips have their phones")
-    parser.add_argument("model", type=Path)
-    args = parser.parse_args()
-    fit_channels(args.packs, args.model)
-
-
-if __name__ == "__main__":
-    main()

@@ -1,24 +1,22 @@
-"""Pack one corpus for the style and speaker towers: python -m stentor.models.recipe.voice.corpora CORPUS FOLDER PACKS.
+"""The corpora of the style and speaker towers, in their official layouts. docs/model-card.md gives the sources."""
 
-Each reader takes its corpus's official layout. docs/model-card.md gives the sources and licences.
-"""
-
-import argparse
 import csv
 import random
 import sys
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
+import typer
 
 from stentor.engine.arrays import Floats
 from stentor.engine.audio.files import read_audio
 from stentor.engine.errors import AudioError
 from stentor.models.data import corpora
 from stentor.models.data.corpora import Recording
+from stentor.models.recipe.data.clip_lists import Lists, clip_name, find_recordings
 from stentor.models.recipe.data.pack import RATE, Clip, write_packs
 
 STYLES = ("neutral", "angry", "fearful", "happy", "sad", "disgusted")
@@ -104,12 +102,12 @@ def trimmed(samples: Floats, margin: float = 0.12) -> Floats:
     return samples[max(loud[0] * FRAME - kept, 0) : (loud[-1] + 1) * FRAME + kept]
 
 
-def chosen_clips(corpus: str, recordings: Iterable[Recording]) -> Iterator[tuple[Clip, Floats]]:
+def chosen_clips(corpus: str, recordings: Iterable[Recording], capped: bool = True) -> Iterator[tuple[Clip, Floats]]:
     share, shuffled = SHARES[corpus], list(recordings)
     random.Random(0).shuffle(shuffled)  # so that a speaker's share spans their sessions
     kept: Counter[str] = Counter()
     for recording in shuffled:
-        if kept[recording.speaker] >= share.speaker_seconds * RATE:
+        if capped and kept[recording.speaker] >= share.speaker_seconds * RATE:
             continue
         try:
             samples = read_audio(recording.path, RATE)
@@ -119,7 +117,7 @@ def chosen_clips(corpus: str, recordings: Iterable[Recording]) -> Iterator[tuple
         if len(samples) >= RATE // 5:
             samples = trimmed(samples, share.margin)[: round(share.clip_seconds * RATE)]
             kept[recording.speaker] += len(samples)
-            yield Clip(corpus, recording.speaker, recording.style), samples
+            yield Clip(corpus, recording.speaker, recording.style, name=clip_name(recording)), samples
 
 
 def training_clips(
@@ -141,19 +139,14 @@ def training_clips(
     return seen, unseen
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("corpus", choices=SHARES)
-    parser.add_argument("folder", type=Path, help="the corpus, in its official layout")
-    parser.add_argument("packs", type=Path, help="where the packs go; not the folder of the words tower's packs")
-    args = parser.parse_args()
-    share = SHARES[args.corpus]
-    recordings = list(share.reader(args.folder))
-    if not recordings:
-        parser.error(f"found no recordings in {args.folder}; expected {share.reader.__doc__}")
-    args.packs.mkdir(parents=True, exist_ok=True)
-    write_packs(chosen_clips(args.corpus, recordings), args.packs / args.corpus)
-
-
-if __name__ == "__main__":
-    main()
+def prepare_voices(
+    corpus: Annotated[str, typer.Argument(help=f"One of {', '.join(SHARES)}.")],
+    folder: Annotated[Path, typer.Argument(help="The corpus, in its official layout.")],
+    packs: Annotated[Path, typer.Argument(help="Not the folder of the words tower's packs.")],
+    lists: Lists = None,
+) -> None:
+    """Pack one corpus for the style and speaker towers."""
+    if corpus not in SHARES:
+        raise typer.BadParameter(f"the corpora are {', '.join(SHARES)}")
+    recordings = find_recordings(corpus, SHARES[corpus].reader, [folder], lists)
+    write_packs(chosen_clips(corpus, recordings, capped=lists is None), packs / corpus)

@@ -1,17 +1,15 @@
-"""Stress and speaker figures by sex, on a manifest's test rows, through the recognizer.
+"""Stress and speaker figures by sex, through the recognizer."""
 
-python -m stentor.models.recipe.voice.report MANIFEST [--model en] [--crowd MANIFEST] [--reading FOLDER]
-"""
-
-import argparse
 import contextlib
 import random
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain
 from pathlib import Path
+from typing import Annotated
 
 import numpy as np
+import typer
 
 from stentor.engine.arrays import Floats
 from stentor.engine.audio.files import Audio, read_audio
@@ -36,7 +34,7 @@ def longest(recognizer: Recognizer, audio: Path | Audio) -> Utterance | None:
     return max(recognizer.recognize(audio)["utterances"], key=lambda u: u["end"] - u["start"], default=None)
 
 
-def judged(utterance: Utterance | None, row: Row, how: str = "") -> Iterator[Outcome]:
+def style_outcomes(utterance: Utterance | None, row: Row, how: str = "") -> Iterator[Outcome]:
     stress, kind = utterance and utterance["stress"], "stressed" if row.style in STRESSED else row.style
     yield f"{how}style right", row, bool(stress and stress["style"] == row.style)
     yield f"{how}level of 0.5 or more, {kind}", row, bool(stress and stress["level"] >= 0.5)
@@ -45,10 +43,12 @@ def judged(utterance: Utterance | None, row: Row, how: str = "") -> Iterator[Out
 def styles(model: Model, rows: Sequence[Row]) -> Iterator[Outcome]:
     recognizer = Recognizer(model)
     for row in rows:
-        heard = longest(recognizer, row.audio)
-        yield from judged(heard, row)
-        yield from judged(longest(recognizer, Audio(telephone(read_audio(row.audio, RATE), ""), RATE)), row, "8 kHz: ")
-        level = heard["stress"]["level"] if heard and heard["stress"] else 0
+        result = longest(recognizer, row.audio)
+        yield from style_outcomes(result, row)
+        yield from style_outcomes(
+            longest(recognizer, Audio(telephone(read_audio(row.audio, RATE), ""), RATE)), row, "8 kHz: "
+        )
+        level = result["stress"]["level"] if result and result["stress"] else 0
         yield f"stressed, of clips with a level from {min(int(5 * level), 4) / 5:.1f}", row, row.style in STRESSED
 
 
@@ -63,27 +63,27 @@ def voiceprints(model: Model, rows: Sequence[Row]) -> dict[str, Floats]:
     return prints
 
 
-def speakers(model: Model, rows: Sequence[Row], crowd: Mapping[str, Floats]) -> Iterator[Outcome]:
+def speakers(model: Model, rows: Sequence[Row], distractors: Mapping[str, Floats]) -> Iterator[Outcome]:
     """Everyone enrols on half of the sentences, said calmly, and is tested on the rest; then the halves swap."""
     texts, choose = sorted({row.text for row in rows}), random.Random(0)
     for half in (texts[::2], texts[1::2]):
         prints = voiceprints(model, [row for row in rows if row.text in half and row.style == CALM])
-        roster, large = Roster(model.speakers, prints), Roster(model.speakers, {**crowd, **prints})
+        roster, large = Roster(model.speakers, prints), Roster(model.speakers, {**distractors, **prints})
         for row in (row for row in rows if row.text not in half and row.speaker in prints):
             own, others = row.speaker or "", choose.sample(sorted(set(prints) - {row.speaker}), CANDIDATES)
             for how, enrolled in (("baseline, nobody enrolled: ", None), ("baseline, enrolled: ", roster.only([own]))):
-                yield from judged(longest(Recognizer(model, roster=enrolled), row.audio), row, how)
+                yield from style_outcomes(longest(Recognizer(model, roster=enrolled), row.audio), row, how)
             if row.style in (CALM, *STRESSED):
                 rosters = roster, roster.only([own, *others[1:]]), roster.only(others), large
-                heard = (longest(Recognizer(model, roster=enrolled), row.audio) for enrolled in rosters)
-                everyone, known, stranger, crowded = (utterance and utterance["speaker"] for utterance in heard)
-                for among, found in ((len(prints), everyone), (len(large.names), crowded)):
+                results = (longest(Recognizer(model, roster=enrolled), row.audio) for enrolled in rosters)
+                everyone, known, stranger, in_large = (utterance and utterance["speaker"] for utterance in results)
+                for among, found in ((len(prints), everyone), (len(large.names), in_large)):
                     yield (
                         f"wrong first name of {among}, {row.style}",
                         row,
                         not found or found["ranking"][0]["name"] != own,
                     )
-                yield f"known speakers named, of {len(large.names)}", row, bool(crowded and crowded["name"] == own)
+                yield f"known speakers named, of {len(large.names)}", row, bool(in_large and in_large["name"] == own)
                 yield f"known speakers named, of {CANDIDATES}", row, bool(known and known["name"] == own)
                 yield f"known speakers named, of {CANDIDATES}, {row.style}", row, bool(known and known["name"] == own)
                 yield f"strangers named, by {CANDIDATES}", row, bool(stranger and stranger["name"])
@@ -110,27 +110,27 @@ def delays(model: Model, rows: Sequence[Row]) -> Iterator[Outcome]:
                 yield f"seconds {name}", angry, crossed[0] * step if len(crossed) else np.inf
 
 
-def reading(model: Model, folder: Path) -> str:
-    """On validation speakers, since this figure sets voice_calibrate's `--stress-shift`."""
+def calm_reading(model: Model, folder: Path) -> str:
+    """On validation speakers, since this figure sets calibrate-voices' `--stress-shift`."""
     recognizer = Recognizer(model)
-    heard = [longest(recognizer, r.path) for r in librispeech(folder) if is_held_out(r.speaker)]
-    flagged = np.mean([bool(u and u["stress"] and u["stress"]["level"] >= 0.5) for u in heard])
-    return f"{flagged:.1%} of {len(heard)} clips of calm reading have a level of 0.5 or more"
+    results = [longest(recognizer, r.path) for r in librispeech(folder) if is_held_out(r.speaker)]
+    flagged = np.mean([bool(u and u["stress"] and u["stress"]["level"] >= 0.5) for u in results])
+    return f"{flagged:.1%} of {len(results)} clips of calm reading have a level of 0.5 or more"
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("manifest", type=Path, help="of acted sentences, with `sex`, as `stentor import crema` writes")
-    parser.add_argument("--model", default="en")
-    parser.add_argument("--crowd", type=Path, help="a manifest whose speakers are also enrolled, for a large roster")
-    parser.add_argument("--reading", type=Path, help="LibriSpeech, to measure calm reading too")
-    args = parser.parse_args()
-    model, rows = load(args.model), select(args.manifest, "test", STYLES)
-    if args.reading:
-        print(reading(model, args.reading))
-    crowd = voiceprints(model, read_manifest(args.crowd)) if args.crowd else {}
+def report_voices(
+    manifest: Annotated[Path, typer.Argument(help="Acted sentences with `sex`, as `stentor import crema` writes.")],
+    model: str = "en",
+    distractors: Annotated[Path | None, typer.Option(help="A manifest of more speakers, for a large roster.")] = None,
+    reading: Annotated[Path | None, typer.Option(help="LibriSpeech, to measure calm reading too.")] = None,
+) -> None:
+    """Print stress and speaker figures by sex, on a manifest's test rows."""
+    loaded, rows = load(model), select(manifest, "test", STYLES)
+    if reading:
+        print(calm_reading(loaded, reading))
+    others = voiceprints(loaded, read_manifest(distractors)) if distractors else {}
     figures: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
-    for name, row, value in chain(styles(model, rows), speakers(model, rows, crowd), delays(model, rows)):
+    for name, row, value in chain(styles(loaded, rows), speakers(loaded, rows, others), delays(loaded, rows)):
         for group in ("all", row.others["sex"]):
             figures[name][group].append(value)
     print(f"{'':60}{'all':>8}{'female':>8}{'male':>8}{'count':>8}")
@@ -138,7 +138,3 @@ def main() -> None:
         columns = [groups[group] for group in ("all", "female", "male")]
         cells = (f"{np.median(c):8.2f}" if name.startswith("seconds") else f"{np.mean(c):8.1%}" for c in columns)
         print(f"{name:60}{''.join(cells)}{len(columns[0]):8}")
-
-
-if __name__ == "__main__":
-    main()

@@ -10,18 +10,17 @@ import torch
 from torch import Tensor, nn
 
 from stentor.models.recipe.data.pack import RATE, Clip, Samples
-from stentor.models.recipe.networks.augment import Surroundings, chance, colour, from_db, mask, uniform
+from stentor.models.recipe.networks.augment import Environment, chance, colour, from_db, mask, uniform
 from stentor.models.recipe.networks.speaker_changes import LONG_WINDOW, SpeakerChanges, effort
-from stentor.models.recipe.networks.tower import FRAMES_PER_STEP, HOP, WINDOW, to_steps
-from stentor.models.recipe.voice.catalogue import WARPS, Catalogue, Draw
+from stentor.models.recipe.networks.tower import FRAMES_PER_STEP, HOP, WINDOW, read_windows, to_steps
 from stentor.models.recipe.voice.corpora import NOISES
+from stentor.models.recipe.voice.sampler import WARPS, Draw, Sampler
 
 STEPS, DELAY = 64, 5
 FRAMES = STEPS * FRAMES_PER_STEP
 JAWS = (0.0, 0.07, 0.14)  # how far strain may raise the first formant, as a log ratio
 QUIET_FRAMES = 12  # a clip's quietest frames stand for its background
 SHORTEST_CHUNK = 22  # frames, in a scrambled row
-STRIDE = 8  # windows start on multiples of 16 bytes, which a GPU reads fastest
 POOL_BATCHES = 64
 
 
@@ -33,7 +32,7 @@ class Mixture:
     calm: int
     strained_acted: int  # with another pitch and effort: synthetic stress
     strained_calm: int
-    hearings: int = 3  # of each row, on average, each time through another microphone
+    views: int = 3  # of each row, on average, each time through another microphone
     colour_db: float
     noisy: float  # the share of rows that get a room and noise
     scrambled: float  # the share that is cut up and shuffled
@@ -42,7 +41,7 @@ class Mixture:
 class Batch(NamedTuple):
     """Each field has one value a row."""
 
-    sound: Tensor  # mel energies [FRAMES, 64], or once heard the tower's input [STEPS, 195]
+    sound: Tensor  # mel energies [FRAMES, 64], or at last the tower's input [STEPS, 195]
     shares: Tensor  # [STEPS - DELAY]: each step's weight in the mean over the row's speech
     places: Tensor  # [STEPS - DELAY]: where in the packed audio each step was read
     voice: Tensor  # speaker and warp as one class, negative where unknown
@@ -62,16 +61,16 @@ class Batch(NamedTuple):
 
 
 class Rows(nn.Module):
-    """Making a row costs more than learning from it, so rows wait in a pool and are heard several times."""
+    """Making a row costs more than learning from it, so rows wait in a pool and are used several times."""
 
     audio: Tensor
     banks: Tensor
 
     def __init__(self, clips: Sequence[Clip], samples: Samples, mixture: Mixture) -> None:
         super().__init__()
-        self.mixture, self.catalogue, self.changes = mixture, Catalogue(clips), SpeakerChanges()
+        self.mixture, self.sampler, self.changes = mixture, Sampler(clips), SpeakerChanges()
         self.register_buffer("audio", torch.from_numpy(samples))
-        self.around = Surroundings([self.audio[c.start : c.start + c.length] for c in clips if c.corpus in NOISES])
+        self.environment = Environment([self.audio[c.start : c.start + c.length] for c in clips if c.corpus in NOISES])
         banks = [_warped_bank(self.changes.front.weights, warp, jaw) for jaw in JAWS for warp in WARPS]
         self.register_buffer("banks", torch.stack(banks).view(len(JAWS), -1, *banks[0].shape))
         self._pool: Batch | None = None
@@ -87,29 +86,29 @@ class Rows(nn.Module):
             pooled.chunk(POOL_BATCHES)[self._made % POOL_BATCHES].copy_(field)
         self._made += 1
         # Each place in a batch keeps its kind of row, so that every batch has the mixture's proportions.
-        origins = torch.randint(min(self._made, POOL_BATCHES), (self.mixture.hearings, count))
+        origins = torch.randint(min(self._made, POOL_BATCHES), (self.mixture.views, count))
         origins[0] = (self._made - 1) % POOL_BATCHES
         batch = Batch(*(field[(origins * count + torch.arange(count)).flatten()] for field in self._pool))
-        steps = to_steps(self.around.line(colour(batch.sound, self.mixture.colour_db)))
+        steps = to_steps(self.environment.line(colour(batch.sound, self.mixture.colour_db)))
         return batch._replace(sound=steps.where(chance(steps, 0.4), mask(steps)))
 
     def _recorded(self) -> Batch:
         mixture = self.mixture
-        draw = self.catalogue(mixture.acted, mixture.calm, mixture.strained_acted, mixture.strained_calm)
+        draw = self.sampler(mixture.acted, mixture.calm, mixture.strained_acted, mixture.strained_calm)
         places, inside, before = _timeline(draw, mixture.scrambled)
-        power = self.changes.front.power(self._windows(places, WINDOW))
+        power = self.changes.front.power(read_windows(self.audio, places, WINDOW)[0].float())
         jaw = torch.randint_like(draw.voice, len(JAWS))
         natural, raised = mixture.acted + mixture.calm, uniform(power, -0.2, 0.7)
         jaw[:natural], raised[:natural] = 0, math.nan
         if natural < len(power):
-            windows = self._windows(places[natural:], LONG_WINDOW)
+            windows = read_windows(self.audio, places[natural:], LONG_WINDOW)[0].float()
             power[natural:] = self.changes.repitch(windows, power[natural:], raised[natural:].exp())
         mel = power @ self.banks[jaw, draw.warp]
         if natural < len(power):
             mel[natural:] = effort(mel[natural:])
         speech = (_speech(mel, inside) * ~before[:, ::FRAMES_PER_STEP])[:, :-DELAY]
         return Batch(
-            self._surrounded(mel, inside, before),
+            self._in_environment(mel, inside, before),
             speech / speech.sum(1, keepdim=True).clamp(min=1),
             places[:, 1::FRAMES_PER_STEP][:, :-DELAY].clamp(0, len(self.audio) - 1),
             draw.voice,
@@ -119,19 +118,15 @@ class Rows(nn.Module):
             raised.flatten(),
         )
 
-    def _surrounded(self, mel: Tensor, inside: Tensor, before: Tensor) -> Tensor:
+    def _in_environment(self, mel: Tensor, inside: Tensor, before: Tensor) -> Tensor:
         """Every corpus goes through the same rooms and noises."""
         voice = mel * inside[..., None]
         mel = mel.where(inside[..., None], _background(mel, inside) * chance(mel, 0.7))
         # Another voice may come just before, so that the tower learns to let go of the past.
         mel = mel + voice.roll((1, -FRAMES // 3), (0, 1)) * from_db(uniform(mel, -12, 8)) * before[..., None]
         noisy = torch.randperm(len(mel))[: 8 * math.ceil(self.mixture.noisy * len(mel) / 8)]
-        mel[noisy] = self.around.noise(self.around.room(mel[noisy]), lowest_snr=9)
+        mel[noisy] = self.environment.noise(self.environment.room(mel[noisy]), lowest_snr=9)
         return mel
-
-    def _windows(self, centres: Tensor, length: int) -> Tensor:
-        windows = self.audio.unfold(0, length, STRIDE)
-        return windows[((centres - length // 2) // STRIDE).clamp(0, len(windows) - 1)].float()
 
 
 def _timeline(draw: Draw, scrambled: float) -> tuple[Tensor, Tensor, Tensor]:
@@ -184,8 +179,8 @@ def _background(mel: Tensor, inside: Tensor) -> Tensor:
 
 
 def _warped_bank(weights: Tensor, warp: float, jaw: float) -> Tensor:
-    """Mel filters [bins, bands] that hear every frequency exp(warp) times as high, bar the very top."""
+    """Mel filters [bins, bands] that take every frequency exp(warp) times as high, bar the very top."""
     bins = np.arange(len(weights))
-    heard = bins * np.exp(warp * (1 - (bins / bins[-1]) ** 4) + jaw * np.exp(-((bins / (0.12 * bins[-1])) ** 2)))
-    warped = torch.tensor(np.stack([np.interp(heard, bins, band) for band in weights.T.numpy()], 1)).float()
+    moved = bins * np.exp(warp * (1 - (bins / bins[-1]) ** 4) + jaw * np.exp(-((bins / (0.12 * bins[-1])) ** 2)))
+    warped = torch.tensor(np.stack([np.interp(moved, bins, band) for band in weights.T.numpy()], 1)).float()
     return warped * weights.sum(0) / warped.sum(0)

@@ -4,16 +4,16 @@ from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.special import expit
 
 from stentor.engine.arrays import Doubles
 from stentor.engine.kernels.logistic import softmax
 from stentor.engine.neural.tower import Tensors
 from stentor.engine.neural.towers import TIMBRE, Towers
-from stentor.engine.neural.voiceprints import CONDITIONS, Voiceprints, unit
+from stentor.engine.neural.voiceprints import QUALITY_MEASURES, Voiceprints, unit
 from stentor.models.recipe.data.conditions import Condition, clean, moved, noisy, telephone
+from stentor.models.recipe.regression import logistic_regression
 from stentor.models.recipe.voice.corpora import STRESSED, STYLES
-from stentor.models.recipe.voice.speaker_trials import CANDIDATES, Pooled, Setting, trials, verdicts
+from stentor.models.recipe.voice.speaker_trials import CANDIDATES, Pooled, Setting, decisions, trials
 
 # What a voiceprint should ignore, by weight: stress, other styles, calm speech's words, lines, noise and rooms.
 NUISANCES = {"stressed": 0.7, "acted": 0.5, "calm": 0.2, telephone: 0.4, noisy: 0.4, moved: 0.04}
@@ -65,10 +65,10 @@ def fit_directions(seen: Sequence[Pooled], style_outputs: int, compensate: bool)
     return {"offsets": offsets, **whitenings}
 
 
-def _nuisance(heard: Pooled) -> str | Condition:
-    if heard.condition is not clean:
-        return heard.condition
-    return "stressed" if heard.clip.style in STRESSED else "acted" if heard.clip.style else "calm"
+def _nuisance(pooled: Pooled) -> str | Condition:
+    if pooled.condition is not clean:
+        return pooled.condition
+    return "stressed" if pooled.clip.style in STRESSED else "acted" if pooled.clip.style else "calm"
 
 
 def _whitening(residues: Doubles, floor: float) -> Doubles:
@@ -78,23 +78,19 @@ def _whitening(residues: Doubles, floor: float) -> Doubles:
 
 def fit_calibration(model: Voiceprints, unseen: Sequence[Pooled], compensate: bool) -> Doubles:
     """Logistic regression to log likelihood ratios. Impostors share the speaker's corpus, and often the studio."""
-    terms, signs, weights = [], [], []
+    terms, targets, weights = [], [], []
     for setting, share in SETTINGS.items():
         for seed, clips in enumerate(ENROLMENT_CLIPS):
             for openings in (False, True):
                 drawn = trials(model, unseen, setting, clips, seed, openings)
                 own = drawn.own.ravel()
                 terms.append(drawn.terms.reshape(len(own), -1))
-                signs.append(np.where(own, 1, -1))
+                targets.append(own)
                 weights.append(share * OPENINGS**openings * np.where(own, 1 / own.sum(), CANDIDATES / (~own).sum()))
-    inputs, sign, weight = np.concatenate(terms, dtype=float), np.concatenate(signs), np.concatenate(weights)
-    inputs[:, 1::CONDITIONS] *= compensate
-    fit = np.zeros(2 * CONDITIONS)
-    for _ in range(15):  # Newton's method
-        doubt = expit(-sign * (inputs @ fit - np.log(CANDIDATES)))
-        curvature = (inputs.T * weight * doubt * (1 - doubt)) @ inputs + 1e-6 * np.eye(len(fit))
-        fit += np.linalg.solve(curvature, (weight * sign * doubt) @ inputs)
-    return fit.reshape(2, CONDITIONS)
+    inputs = np.concatenate(terms, dtype=float)
+    inputs[:, 1::QUALITY_MEASURES] *= compensate
+    fit = logistic_regression(inputs, np.concatenate(targets), np.concatenate(weights), offset=-np.log(CANDIDATES))
+    return fit.reshape(2, QUALITY_MEASURES)
 
 
 def fit_speakers(
@@ -102,15 +98,19 @@ def fit_speakers(
 ) -> Voiceprints:
     tensors = fit_directions(seen, towers.style.outputs, compensate)
     tensors["usual_calm"] = usual_calm
-    tensors |= {"calibration": np.zeros((2, CONDITIONS)), "stranger_odds": np.ones(1), "cohort": tensors["offsets"][:0]}
+    tensors |= {
+        "calibration": np.zeros((2, QUALITY_MEASURES)),
+        "stranger_odds": np.ones(1),
+        "cohort": tensors["offsets"][:0],
+    }
 
     def model() -> Voiceprints:
         return Voiceprints(towers, stored(tensors))
 
-    crowd = np.random.default_rng(0).permutation([p.mean for p in seen])[:COHORT]
-    tensors["cohort"] = model().describe(crowd)[0].astype(float)
+    cohort = np.random.default_rng(0).permutation([p.mean for p in seen])[:COHORT]
+    tensors["cohort"] = model().describe(cohort)[0].astype(float)
     tensors["calibration"] = fit_calibration(model(), unseen, compensate)
-    tensors["stranger_odds"] *= max(0.1, np.quantile(verdicts(model(), unseen, HARDEST).stranger, 1 - STRANGERS_NAMED))
+    tensors["stranger_odds"] *= max(0.1, np.quantile(decisions(model(), unseen, HARDEST).stranger, 1 - STRANGERS_NAMED))
     return model()
 
 
@@ -123,7 +123,7 @@ def report(model: Voiceprints, unseen: Sequence[Pooled]) -> None:
         f"{'corpus, enrolled, tested':36}wrong first; known and strangers named: ten enrolled, one, one on an opening"
     )
     for setting in SETTINGS:
-        ten, *ones = (verdicts(model, unseen, setting, *how) for how in ((CANDIDATES,), (1,), (1, True)))
+        ten, *ones = (decisions(model, unseen, setting, *how) for how in ((CANDIDATES,), (1,), (1, True)))
         named = (100 * np.mean(side > model.stranger_odds) for v in (ten, *ones) for side in (v.known, v.stranger))
         name = f"{setting.corpus}, {setting.enrolled.__name__}, {setting.tested.__name__}"
         print(f"{name:36}{100 * ten.wrong_first.mean():6.1f}{''.join(f'{share:7.1f}' for share in named)}")

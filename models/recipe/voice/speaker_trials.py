@@ -27,9 +27,9 @@ class Pooled(NamedTuple):
     opening_seconds: float
 
 
-def pool(towers: Towers, hearings: Iterable[tuple[Clip, Condition]], audio: Samples) -> Iterator[Pooled]:
+def pool(towers: Towers, versions: Iterable[tuple[Clip, Condition]], audio: Samples) -> Iterator[Pooled]:
     random = np.random.default_rng(0)
-    for clip, condition in hearings:
+    for clip, condition in versions:
         samples = condition(audio[clip.start : clip.start + clip.length].astype(np.float32), clip.speaker)
         speech = spoken(towers.frames(MelSpectrum(RATE, BANDS[RATE]).push(samples)))
         whole, opening = pooled(speech), pooled(speech[: round(random.uniform(LEAST_SPEECH, 1.2) / STEP)])
@@ -44,16 +44,16 @@ class Setting(NamedTuple):
 
 
 class Trials(NamedTuple):
-    terms: Floats  # [clips, voices, 2 * CONDITIONS]; the calibration weighs them into scores
+    terms: Floats  # [clips, voices, 2 * QUALITY_MEASURES]; the calibration weighs them into scores
     own: np.typing.NDArray[np.bool_]  # [clips, voices]
 
 
 def trials(
-    model: Voiceprints, heard: Sequence[Pooled], setting: Setting, clips: int, seed: int, openings: bool = False
+    model: Voiceprints, outputs: Sequence[Pooled], setting: Setting, clips: int, seed: int, openings: bool = False
 ) -> Trials:
     """Everyone enrols on so many calm `clips`. Their other calm or stressed clips are the tests."""
     calm: dict[str, list[Pooled]] = defaultdict(list)
-    corpus = [p for p in heard if p.clip.corpus == setting.corpus and p.clip.style in ("", STYLES[0], *STRESSED)]
+    corpus = [p for p in outputs if p.clip.corpus == setting.corpus and p.clip.style in ("", STYLES[0], *STRESSED)]
     for n in np.random.default_rng(seed).permutation(len(corpus)).tolist():
         p = corpus[n]
         if p.condition is setting.enrolled and p.clip.style not in STRESSED and len(calm[p.clip.speaker]) < clips:
@@ -66,8 +66,8 @@ def trials(
         near, factors = (
             scorer.evidence(p.opening, p.opening_seconds) if openings else scorer.evidence(p.mean, p.seconds)
         )
-        conditions = scorer.conditions.T * factors
-        terms.append(np.hstack((conditions * near[:, None], conditions)))
+        quality = scorer.quality.T * factors
+        terms.append(np.hstack((quality * near[:, None], quality)))
     return Trials(np.array(terms), np.array([p.clip.speaker for p in tests])[:, None] == np.array(list(calm)))
 
 
@@ -76,7 +76,7 @@ def _enrolment(model: Voiceprints, clips: Sequence[Pooled]) -> Floats:
     return model.printed(np.average([p.mean for p in clips], 0, lengths), sum(lengths))
 
 
-class Verdicts(NamedTuple):
+class Decisions(NamedTuple):
     """One value a test. A name is given where its evidence passes the model's `stranger_odds`."""
 
     wrong_first: np.typing.NDArray[np.bool_]  # among all the corpus's voices
@@ -84,17 +84,21 @@ class Verdicts(NamedTuple):
     stranger: Doubles  # the evidence for the best name, without
 
 
-def verdicts(
-    model: Voiceprints, heard: Sequence[Pooled], setting: Setting, candidates: int = CANDIDATES, openings: bool = False
-) -> Verdicts:
+def decisions(
+    model: Voiceprints,
+    outputs: Sequence[Pooled],
+    setting: Setting,
+    candidates: int = CANDIDATES,
+    openings: bool = False,
+) -> Decisions:
     """Over several random enrolments on six clips, and random candidates."""
     parts, random = [], np.random.default_rng(0)
     for seed in range(6):
-        terms, own = trials(model, heard, setting, 6, seed, openings)
+        terms, own = trials(model, outputs, setting, 6, seed, openings)
         ratios = np.exp(terms @ model.calibration.ravel().astype(float))
         right, others = ratios[own], random.permuted(ratios[~own].reshape(len(own), -1), axis=1)
-        scorer = others[:, :candidates]
-        known, stranger = right - scorer[:, 1:].sum(axis=1), 2 * scorer.max(axis=1) - scorer.sum(axis=1)
-        room = scorer.shape[1] + EXTRA_STRANGERS
+        impostors = others[:, :candidates]
+        known, stranger = right - impostors[:, 1:].sum(axis=1), 2 * impostors.max(axis=1) - impostors.sum(axis=1)
+        room = impostors.shape[1] + EXTRA_STRANGERS
         parts.append((right < others.max(axis=1), known / room, stranger / room))
-    return Verdicts(*map(np.concatenate, zip(*parts, strict=True)))
+    return Decisions(*map(np.concatenate, zip(*parts, strict=True)))

@@ -1,10 +1,8 @@
-"""Give the style tower a second opinion: python -m stentor.models.recipe.voice.style_probe PACKS PARTS.
+"""The style tower's linear probe on the words tower's mean states.
 
-It is a linear map from the words tower's mean states. It hears less than the tower, but cannot learn the actors by
-heart, so the two together do better than either.
+It is weaker than the tower, but cannot learn the actors by heart, so the two together do better than either.
 """
 
-import argparse
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,8 +10,8 @@ import torch
 from safetensors.torch import load_file, save_file
 from torch import Tensor
 
-from stentor.models.recipe.data.pack import Clip, Samples, read_packs
-from stentor.models.recipe.networks.schedule import best_device, parse_settings
+from stentor.models.recipe.data.pack import Clip, Samples, read_folder
+from stentor.models.recipe.networks.schedule import best_device, flush_denormals
 from stentor.models.recipe.networks.tower import STEP_WIDTH, load_tower
 from stentor.models.recipe.voice import train_styles
 from stentor.models.recipe.voice.corpora import STYLES
@@ -21,8 +19,8 @@ from stentor.models.recipe.voice.rows import DELAY, Batch
 
 
 @dataclass(frozen=True, kw_only=True)
-class Settings(train_styles.Hearing):
-    hearings: int = 1
+class Settings(train_styles.StyleSettings):
+    views: int = 1
     colour_db: float = 5.0
     noisy: float = 0.4
     scrambled: float = 0.0
@@ -68,10 +66,7 @@ def add_probe(clips: list[Clip], samples: Samples, parts: Path, settings: Settin
     save_file(tower | {"probe": probe}, parts / "style.safetensors")
 
 
-def main() -> None:
-    packs, parts, settings = parse_settings(argparse.ArgumentParser(description=__doc__), Settings)
-    add_probe(*read_packs(sorted(packs.glob("*.npy"))), parts, settings)
-
-
-if __name__ == "__main__":
-    main()
+def style_probe(packs: Path, parts: Path, settings: Settings) -> None:
+    """Add a linear probe on the words tower's states to PARTS/style.safetensors."""
+    flush_denormals()
+    add_probe(*read_folder(packs), parts, settings)

@@ -1,6 +1,5 @@
-"""Train the style tower: python -m stentor.models.recipe.voice.train_styles PACKS PARTS. Run it again to resume."""
+"""Training the style tower."""
 
-import argparse
 import math
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,9 +8,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from stentor.models.recipe.data.pack import Clip, Samples, read_packs
+from stentor.models.recipe.data.pack import Clip, Samples, read_folder
 from stentor.models.recipe.networks.optimise import Optimiser
-from stentor.models.recipe.networks.schedule import Schedule, best_device, parse_settings, run
+from stentor.models.recipe.networks.schedule import Schedule, best_device, flush_denormals, run
 from stentor.models.recipe.networks.tower import STEP_WIDTH, BlockShape, Tower, load_tower, rms
 from stentor.models.recipe.voice.corpora import ACTED, STRESSED, STYLES, training_clips
 from stentor.models.recipe.voice.rows import DELAY, Batch, Mixture, Rows
@@ -27,7 +26,7 @@ CALM_CEILING = 0.35  # how likely a calm clip may be to sound aroused, for free
 
 
 @dataclass(frozen=True, kw_only=True)
-class Hearing(Mixture):
+class StyleSettings(Mixture):
     """What the style tower and its probe have in common."""
 
     acted: int = 28
@@ -36,7 +35,7 @@ class Hearing(Mixture):
     strained_calm: int = 4
     calm_weight: float = 0.25
     strain_weight: float = 0.3
-    everyone: int = 0  # 1 trains on the acted corpora's validation speakers too
+    everyone: bool = False  # train on the acted corpora's validation speakers too
     without: str = ""  # corpora and styles to leave out, separated by commas
 
     def rows(self, clips: list[Clip], samples: Samples) -> Rows:
@@ -44,16 +43,16 @@ class Hearing(Mixture):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Settings(Hearing, Schedule):
+class Settings(StyleSettings, Schedule):
     colour_db: float = 9.0
     noisy: float = 0.75
     scrambled: float = 0.2
-    seconds: float = 1200.0
+    steps: int = 4300
     rate: float = 4e-3
     decay: float = 0.2
-    blind: float = 0.3  # the share of the words tower's states that each row lacks
+    state_dropout: float = 0.3  # the share of the words tower's states that each row lacks
     frame_weight: float = 0.3
-    teacher: str = ""  # the file that voice_teacher wrote
+    teacher: Path | None = None  # the file that style-targets wrote
     teacher_weight: float = 3.0
 
 
@@ -100,7 +99,7 @@ def calm_loss(logits: Tensor) -> Tensor:
     return drift + ((1 - CALM_CEILING) / (1.001 - aroused)).log().relu().mean()
 
 
-def pooled_losses(logits: Tensor, batch: Batch, settings: Hearing) -> dict[str, Tensor]:
+def pooled_losses(logits: Tensor, batch: Batch, settings: StyleSettings) -> dict[str, Tensor]:
     """The weighted terms on each row's mean logits."""
     natural, acted = batch.raised.isnan(), batch.acted
     return {
@@ -116,19 +115,19 @@ def losses(student: Student, batch: Batch, targets: Tensor | None, settings: Set
     frames = acted_loss(outputs[acted], batch.style[acted], batch.log_prior[acted]) * batch.shares[acted]
     terms["frames"] = settings.frame_weight * frames.sum(1).mean()
     if targets is not None:
-        heard = targets[batch.places // TEACHER_HOP].float()
-        weights = batch.shares * (heard[..., 0] != 0) * batch.raised.isnan()[:, None]
-        errors = (guesses - heard).square().mean(-1)
+        wanted = targets[batch.places // TEACHER_HOP].float()
+        weights = batch.shares * (wanted[..., 0] != 0) * batch.raised.isnan()[:, None]
+        errors = (guesses - wanted).square().mean(-1)
         terms["teacher"] = settings.teacher_weight * (errors * weights).sum() / weights.sum()
     return terms
 
 
 @torch.no_grad()
-def with_states(batch: Batch, words: Tower, blind: float) -> Batch:
+def with_states(batch: Batch, words: Tower, state_dropout: float) -> Batch:
     with torch.autocast(batch.sound.device.type, torch.bfloat16):
         inputs = words.shown(batch.sound, DEPTHS)
     states = inputs[..., STEP_WIDTH:]
-    states.add_(8).mul_(functional.dropout(torch.ones_like(states[:, :1]), blind)).sub_(8)  # -8 stands for zero
+    states.add_(8).mul_(functional.dropout(torch.ones_like(states[:, :1]), state_dropout)).sub_(8)  # -8 stands for zero
     return batch._replace(sound=inputs)
 
 
@@ -140,15 +139,12 @@ def train(clips: list[Clip], samples: Samples, parts: Path, settings: Settings) 
     student = Student(STEP_WIDTH + len(DEPTHS) * words.head.in_features).to(device)
 
     def step() -> dict[str, Tensor]:
-        return losses(student, with_states(rows(), words, settings.blind), targets, settings)
+        return losses(student, with_states(rows(), words, settings.state_dropout), targets, settings)
 
     run(Optimiser(student, settings.rate, settings.decay), step, settings, parts / "style.safetensors")
 
 
-def main() -> None:
-    packs, out, settings = parse_settings(argparse.ArgumentParser(description=__doc__), Settings)
-    train(*read_packs(sorted(packs.glob("*.npy"))), out, settings)
-
-
-if __name__ == "__main__":
-    main()
+def train_styles(packs: Path, parts: Path, settings: Settings) -> None:
+    """Train PARTS/style.safetensors, on the words tower beside it. Run it again to resume."""
+    flush_denormals()
+    train(*read_folder(packs), parts, settings)

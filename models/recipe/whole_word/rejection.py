@@ -1,25 +1,16 @@
-"""Fits all that whole-word models reject by, and prints their table in docs/performance.md.
-
-    python -m stentor.models.recipe.whole_word.rejection SPEECH --split test  # only measures
-    python -m stentor.models.recipe.whole_word.rejection SPEECH --split test --fit  # refits first
-    python -m stentor.models.recipe.whole_word.rejection SPEECH --split test --fit --packs PACKS  # and the network
-
-Fitting rewrites models/bundled/verifier.npz. It never reads test rows, whatever `--split` is measured.
-"""
+"""Fitting and measuring all that whole-word models reject by."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
-import typer
-from scipy.optimize import minimize
-from scipy.special import expit
 
 from stentor.engine import Audio, Recognizer
 from stentor.engine.arrays import Doubles, Floats
 from stentor.engine.decoder.hypothesis import Hypothesis
 from stentor.engine.whole_word.word_model import WordModel
+from stentor.models.recipe.regression import logistic_regression
 from stentor.models.recipe.whole_word.rejection_trials import FITTED, RATE, REPORTED, Corpora, Split, Trial
 from stentor.models.training import verification
 
@@ -39,7 +30,7 @@ def decoded(model: WordModel, trials: Iterable[Trial]) -> Iterator[tuple[Trial, 
 
 
 def word_examples(model: WordModel, trial: Trial, paths: Sequence[Hypothesis]) -> Iterator[Example]:
-    """A word that was heard more often than it was said is left out: there is no telling which one is right."""
+    """A word that was recognised more often than it was said is left out: there is no telling which one is right."""
     times = Counter(span.word for path in paths for span in path.words)
     for path in paths:
         fit = model.confidence.fit(path)
@@ -60,14 +51,7 @@ def regression(examples: Sequence[Example]) -> Floats:
     features, right = map(np.array, zip(*examples, strict=True))
     centre, spread = features.mean(axis=0), features.std(axis=0) + 1e-9
     centre[-1], spread[-1] = 0, 1
-    inputs = (features - centre) / spread
-
-    def loss(weights: Doubles) -> tuple[float, Doubles]:
-        odds = inputs @ weights
-        value = np.sum(np.logaddexp(0, odds) - right * odds) + DECAY * weights @ weights / 2
-        return value, (expit(odds) - right) @ inputs + DECAY * weights
-
-    weights = minimize(loss, np.zeros(len(centre)), jac=True).x / spread
+    weights = logistic_regression((features - centre) / spread, right, ridge=DECAY) / spread
     weights[-1] -= weights @ centre
     return np.asarray(weights, np.float32)
 
@@ -92,13 +76,13 @@ def measure(model: WordModel, trials: Iterable[Trial]) -> list[str]:
         counts[trial.kind] += 1
         counts[f"{trial.kind} right"] += text == " ".join(trial.said)
         counts[f"{trial.kind} taken"] += bool(text)
-        counts[f"{trial.kind} heard"] += bool(utterances)
+        counts[f"{trial.kind} detected"] += bool(utterances)
     return [
         f"{counts['known right'] / counts['known']:.1%} of {counts['known']}",
         str(counts["known"] - counts["known taken"]),
         f"{counts['unknown taken']} of {counts['unknown']}",
         f"{counts['noise taken']} of {counts['noise']}",
-        f"{counts['noise heard']} of {counts['noise']}",
+        f"{counts['noise detected']} of {counts['noise']}",
     ]
 
 
@@ -108,7 +92,12 @@ def store(changes: Mapping[str, np.ndarray]) -> None:
     np.savez(verification.CONSTANTS, **constants)
 
 
-def main(speech: Path, split: Split = Split.VALIDATION, fit: bool = False, packs: Path | None = None) -> None:
+def rejection(speech: Path, split: Split = Split.VALIDATION, fit: bool = False, packs: Path | None = None) -> None:
+    """Measure how whole-word models reject unknown words and noise.
+
+    SPEECH holds the manifests commands, crema, an4 and noise. `--fit` first fits the verifier's weights, and `--packs`
+    its network too. Fitting rewrites models/bundled/verifier.npz, and never reads test rows.
+    """
     corpora = Corpora(speech)
     if packs:
         from stentor.models.recipe.whole_word.sound_network import train_network  # only this step needs torch
@@ -121,7 +110,3 @@ def main(speech: Path, split: Split = Split.VALIDATION, fit: bool = False, packs
     for name, task in REPORTED.items():
         model = corpora.model(task)
         print("|", " | ".join([name, *measure(model, corpora.trials(task, model.commands, split))]), "|", flush=True)
-
-
-if __name__ == "__main__":
-    typer.run(main)

@@ -21,7 +21,7 @@ from stentor.models.data.tokens import speech_span
 
 RATE = 16000
 WORDS = ("left", "right", "up", "down", "go", "zero", "one", "five", "eight")
-STYLES = ("neutral", "angry", "fearful", "sad")
+TASK_STYLES = ("neutral", "angry", "fearful", "sad")
 NOISE_SECONDS = 5
 MOST_VALIDATION_CLIPS = 60  # of a text
 
@@ -83,7 +83,7 @@ class Corpora:
                 path, style = folder / row["audio"], row.get("style")
                 speaker = row.get("speaker", path.stem)
                 held_out = row["split"] == "train" and is_held_out(speaker)
-                if corpus != "crema" or style in STYLES:
+                if corpus != "crema" or style in TASK_STYLES:
                     part = Split.VALIDATION if held_out else row["split"]
                     self._parts[corpus, part].append(Recording(path, row.get("text", ""), style, speaker))
 

@@ -20,7 +20,7 @@ from stentor.engine.whole_word.sound_network import CONTEXT, NOISE, QUIET, SOUND
 from stentor.models.data import nonspeech
 from stentor.models.data.perturbation import ADDED_SILENCE, perturbed
 from stentor.models.data.tokens import DECIBEL, analyse
-from stentor.models.recipe.data.pack import RATE, Clip, read_packs
+from stentor.models.recipe.data.pack import RATE, Clip, pack_paths, read_packs
 
 SPEECH_HOURS = {"librispeech": 1.2, "common_voice": 1.2, "common_voice_clips": 0.8, "speechocean": 0.4, "crema": 0.5}
 NOISE_CORPORA = ("esc10", "ambience", "backgrounds")
@@ -49,9 +49,7 @@ def columns(layout: FeatureSet) -> Ints:
 
 def _clips(packs: Path, corpus: str, hours: float, random: np.random.Generator) -> Iterator[tuple[Clip, Floats]]:
     """Drawn evenly from a corpus's packs, without validation speakers."""
-    paths = sorted(packs.glob(f"{corpus}-*.npy"))
-    if not paths:
-        raise FileNotFoundError(f"{packs} has no packs of {corpus}")
+    paths = pack_paths(packs, corpus)
     for path in paths:
         clips, audio = read_packs([path])
         wanted = hours * 3600 * RATE / len(paths)
@@ -130,7 +128,7 @@ def sound_labels(frames: Frames) -> Ints:
 
 
 def train_network(packs: Path) -> dict[str, Floats]:
-    """The layers, named as `models.verification` reads them."""
+    """The layers, named as `training.verification` reads them."""
     random = np.random.default_rng(0)
     torch.manual_seed(0)
     frames = read_frames(packs, random)

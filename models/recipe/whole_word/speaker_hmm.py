@@ -1,8 +1,5 @@
 """Fits the confidence of the speaker HMMs, and measures them, on CREMA-D (Cao et al. 2014; ODbL 1.0).
 
-    python -m stentor.models.recipe.whole_word.speaker_hmm crema.jsonl --split fit  # prints WEIGHTS
-    python -m stentor.models.recipe.whole_word.speaker_hmm crema.jsonl --split validation  # the table in the docs
-
 Each speaker enrols on six neutral sentences and is tested on the other six; then the halves change places.
 """
 
@@ -15,8 +12,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-import typer
-from scipy.optimize import minimize
 from scipy.special import expit
 
 from stentor.engine.arrays import Doubles, Flags, Floats
@@ -24,10 +19,11 @@ from stentor.engine.features.spectrum import BANDS
 from stentor.engine.speakers.roster import EnrolmentClip, enrolment_clip, voiceprint
 from stentor.engine.speakers.speaker_hmm import LEAST_UTTERANCE, WEIGHTS, HmmSpeakers, evidence, speech_features
 from stentor.models.data.corpora import is_held_out
+from stentor.models.recipe.regression import logistic_regression
 
-STYLES = ("neutral", "angry")
-FITTED_PANELS = (1, 2, 5, 10, 20)
-MEASURED_PANEL = 5
+TESTED_STYLES = ("neutral", "angry")
+FITTED_ROSTER_SIZES = (1, 2, 5, 10, 20)
+MEASURED_ROSTER_SIZE = 5
 
 
 class Split(StrEnum):
@@ -40,7 +36,7 @@ Corpus = dict[tuple[str, str], dict[str, EnrolmentClip]]  # (speaker, style) -> 
 
 
 class Trials(NamedTuple):
-    """One row for each utterance against one scorer."""
+    """One row for each utterance against one roster."""
 
     evidence: Doubles
     right: Flags  # the best voice is the speaker
@@ -54,13 +50,13 @@ def read_corpus(manifest: Path, split: Split) -> Corpus:
     for row in map(json.loads, manifest.read_text("utf-8").splitlines()):
         held_out = is_held_out(row["speaker"])
         part = Split.TEST if row["split"] == "test" else Split.VALIDATION if held_out else Split.FIT
-        if part == split and row["style"] in STYLES and row["text"] not in corpus[row["speaker"], row["style"]]:
+        if part == split and row["style"] in TESTED_STYLES and row["text"] not in corpus[row["speaker"], row["style"]]:
             corpus[row["speaker"], row["style"]][row["text"]] = enrolment_clip(manifest.parent / row["audio"])
     return corpus
 
 
 def trials(corpus: Corpus, model: HmmSpeakers, sizes: tuple[int, ...], vary_length: bool = False) -> Trials:
-    """Each utterance meets a random scorer of each size that holds its speaker, and one that does not."""
+    """Each utterance meets a random roster of each size that holds its speaker, and one that does not."""
     random, rows = np.random.default_rng(0), []
     speakers = sorted({speaker for speaker, _ in corpus})
     sentences = sorted({sentence for clips in corpus.values() for sentence in clips})
@@ -96,38 +92,35 @@ def _varied(sentences: list[Floats], random: np.random.Generator) -> Iterator[Fl
 
 def fit_weights(corpus: Corpus) -> Doubles:
     """Logistic regression over both rates. The orders score so alike that the first serves for all."""
-    sets = [trials(corpus, HmmSpeakers(rate), FITTED_PANELS, vary_length=True) for rate in BANDS]
+    sets = [trials(corpus, HmmSpeakers(rate), FITTED_ROSTER_SIZES, vary_length=True) for rate in BANDS]
     inputs, right = np.concatenate([one.evidence for one in sets]), np.concatenate([one.right for one in sets])
-
-    def loss(weights: Doubles) -> tuple[float, Doubles]:
-        odds = inputs @ weights
-        return np.mean(np.logaddexp(0, odds) - right * odds), (expit(odds) - right) @ inputs / len(right)
-
-    return np.asarray(minimize(loss, np.zeros(inputs.shape[1]), jac=True).x)
+    return logistic_regression(inputs, right)
 
 
 def measure(corpus: Corpus, model: HmmSpeakers) -> dict[str, float]:
-    closed, open_ = trials(corpus, model, (len(corpus),)), trials(corpus, model, (MEASURED_PANEL,))
+    closed, open_ = trials(corpus, model, (len(corpus),)), trials(corpus, model, (MEASURED_ROSTER_SIZE,))
     confidence = expit(open_.evidence @ WEIGHTS)
     named, bins = confidence >= 0.5, (confidence * 10).astype(np.int64)
     return {
-        **{f"{style} error": 1 - closed.right[closed.known & (closed.style == style)].mean() for style in STYLES},
-        **{f"{style} named": (named & open_.right)[open_.known & (open_.style == style)].mean() for style in STYLES},
+        **{
+            f"{style} error": 1 - closed.right[closed.known & (closed.style == style)].mean() for style in TESTED_STYLES
+        },
+        **{
+            f"{style} named": (named & open_.right)[open_.known & (open_.style == style)].mean()
+            for style in TESTED_STYLES
+        },
         "strangers named": named[~open_.known].mean(),
         "calibration error": np.abs(np.bincount(bins, confidence - open_.right)).sum() / len(bins),
     }
 
 
-def main(manifest: Path, split: Split = Split.VALIDATION) -> None:
+def speaker_hmm(manifest: Path, split: Split = Split.VALIDATION) -> None:
+    """Measure the speaker HMMs on CREMA-D's manifest, or with `--split fit` print their confidence's WEIGHTS."""
     corpus = read_corpus(manifest, split)
-    print(f"{len(corpus) // len(STYLES)} speakers, {sum(map(len, corpus.values()))} clips")
+    print(f"{len(corpus) // len(TESTED_STYLES)} speakers, {sum(map(len, corpus.values()))} clips")
     if split == Split.FIT:
         print("WEIGHTS =", fit_weights(corpus).round(3).tolist())
         return
     for rate, order in product(BANDS, (1, 2, 3)):
         figures = measure(corpus, HmmSpeakers(rate, order))
         print(f"{rate} Hz, order {order}:", ", ".join(f"{name} {share:.1%}" for name, share in figures.items()))
-
-
-if __name__ == "__main__":
-    typer.run(main)

@@ -69,7 +69,7 @@ class Batches(IterableDataset[Batch]):
         for clip, weight in zip(self._clips, weights, strict=True):
             totals[clip.corpus] += weight
             self._by_speaker[clip.corpus, clip.speaker].append(clip)
-        self._ladder = list(
+        self._cumulative = list(
             accumulate(shares[c.corpus] * w / totals[c.corpus] for c, w in zip(self._clips, weights, strict=True))
         )
 
@@ -80,7 +80,7 @@ class Batches(IterableDataset[Batch]):
             yield Batch(*(torch.from_numpy(np.array(field)) for field in fields))
 
     def _any_clip(self) -> Clip:
-        return self._clips[bisect(self._ladder, random.random() * self._ladder[-1])]
+        return self._clips[bisect(self._cumulative, random.random() * self._cumulative[-1])]
 
     def _row(self) -> _Row:
         row, clip = _Row(), self._any_clip()
@@ -148,8 +148,8 @@ def tightened(word: Word, origin: int, loudness: Floats) -> Word:
     if word.end - word.start < RATE // 2:
         return word
     levels = loudness[(origin + word.start) // HOP : (origin + word.end) // HOP]
-    heard = levels >= 0.96 * np.sort(levels)[len(levels) // 10] + 0.04 * levels.max()
-    lead, tail = int(heard.argmax()), int(heard[::-1].argmax())
+    audible = levels >= 0.96 * np.sort(levels)[len(levels) // 10] + 0.04 * levels.max()
+    lead, tail = int(audible.argmax()), int(audible[::-1].argmax())
     return word._replace(
         start=word.start + (lead - 10) * HOP * (lead > 20), end=word.end - (tail - 15) * HOP * (tail > 28)
     )

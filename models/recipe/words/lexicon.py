@@ -1,7 +1,5 @@
 """Builds the lexicon of `en`: CMUdict, and a letter-to-sound model trained on it.
 
-    python -m stentor.models.recipe.words.lexicon lexicon.safetensors
-
 CMUdict is Carnegie Mellon University's pronouncing dictionary (BSD licence; see NOTICE). By default it is read from
 the `pocketsphinx` package, whose copy has no stress marks.
 """
@@ -185,11 +183,12 @@ def edit_distance(guess: Sequence[object], truth: Sequence[object]) -> int:
     return row[-1]
 
 
-def main(
+def build_lexicon(
     out: Path,
     cmudict: Annotated[Path | None, typer.Option(help="Default: the copy in the pocketsphinx package.")] = None,
     measure: Annotated[bool, typer.Option(help="First train without one word in twenty, and test on those.")] = False,
 ) -> None:
+    """Build the lexicon: CMUdict, and a letter-to-sound model trained on it."""
     entries = read_cmudict(cmudict)
     if measure:
         plain = [word for word in entries if re.fullmatch("[a-z']+", word)]
@@ -198,7 +197,3 @@ def main(
         for name, figure in error_rates(model, held_out).items():
             print(f"{name}: {figure:.4g}")
     save_file(Lexicon(Dictionary.of(entries), train_letter_to_sound(entries)).to_tensors(), out)
-
-
-if __name__ == "__main__":
-    typer.run(main)

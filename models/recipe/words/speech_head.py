@@ -1,36 +1,39 @@
-"""Refit a words tower's speech output: python -m stentor.models.recipe.words.speech_head TOWER OUT NAME=FOLDER ...
+"""The words tower's speech activity output.
 
 The tower trains on trimmed clips, so it learns to take a room's own background for speech. This fits that one output
 again, on whole recordings. The labels are model-labelled: loud frames near the tower's own phones.
 """
 
-import argparse
 import random
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Annotated
 
 import numpy as np
 import soxr
+import typer
 from safetensors.numpy import load_file, save_file
-from scipy import ndimage, special
+from scipy import ndimage
 
-from stentor.engine.arrays import Doubles, Flags, Floats
+from stentor.engine.arrays import Flags, Floats
 from stentor.engine.audio.files import read_audio
 from stentor.engine.features.spectrum import BANDS, MelSpectrum
 from stentor.engine.neural.tower import Tensors, Tower
 from stentor.engine.neural.towers import RATE, SOUNDS, SPEECH, STACK, STEP
 from stentor.models.data.corpora import READERS, Recording, is_held_out
+from stentor.models.recipe.data.clip_lists import find_recordings
+from stentor.models.recipe.regression import logistic_regression
 
 HOP = round(STEP * RATE)
 MINUTES = 25  # of each corpus
 LONGEST = 8 * RATE
 OVER_FLOOR, UNDER_PEAK = 7.0, 40.0  # dB
 NEAR_PHONE, SHORT_GAP = 10, 5  # steps
-SPEECH_WEIGHT = 2.0  # missing speech costs more than hearing noise
+SPEECH_WEIGHT = 2.0  # missing speech costs more than a false alarm
 DECAY = 30.0
 
 
-class Listener:
+class HiddenLayer:
     """The tower's last hidden values, from which its head is one linear map."""
 
     def __init__(self, tensors: Tensors) -> None:
@@ -55,7 +58,7 @@ class Listener:
 
 
 def examples(
-    listener: Listener, recordings: Sequence[Recording], noise: Floats, rng: random.Random
+    layer: HiddenLayer, recordings: Sequence[Recording], noise: Floats, rng: random.Random
 ) -> Iterator[tuple[Floats, Flags]]:
     """Each recording as it is, cut tight or in noise; noises from anywhere, at several speeds."""
     seconds = 0.0
@@ -64,7 +67,7 @@ def examples(
         samples = read_audio(recording.path, RATE)
         if recording.text:
             samples = samples[:LONGEST]
-            speech = listener.labels(samples)
+            speech = layer.labels(samples)
         else:
             samples = samples[rng.randrange(len(samples) // 2) :][: LONGEST // 2]
             samples = soxr.resample(samples, RATE, rng.randrange(11_000, 23_000, 1000))
@@ -80,33 +83,23 @@ def examples(
             samples = samples + excerpt * np.float32(level / (excerpt.std() + 1e-4))
         if rng.random() < 0.25:
             samples = soxr.resample(soxr.resample(samples, RATE, 8000), 8000, RATE)[: len(samples)]
-        hidden = listener.hidden(samples)
+        hidden = layer.hidden(samples)
         seconds += len(samples) / RATE
         yield hidden, speech[: len(hidden)]
 
 
-def fit(hidden: Floats, speech: Flags) -> Doubles:
-    """Logistic regression, by Newton's method."""
-    row, weights = np.zeros(hidden.shape[1]), np.where(speech, SPEECH_WEIGHT, 1).astype("f4")
-    for _ in range(10):
-        odds = special.expit(hidden @ row.astype("f4"))
-        scaled = hidden * np.sqrt(weights * odds * (1 - odds))[:, None]
-        curvature = scaled.T @ scaled + DECAY * np.eye(len(row))
-        row -= np.linalg.solve(curvature, (weights * (odds - speech)) @ hidden + DECAY * row)
-    return row
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("tower", type=Path)
-    parser.add_argument("out", type=Path)
-    parser.add_argument("corpora", nargs="+", metavar="NAME=FOLDER", help="speech, and at least one corpus of noise")
-    args = parser.parse_args()
-    tensors, rng = load_file(args.tower), random.Random(0)
-    listener = Listener(tensors)
-    corpora = {
-        name: list(READERS[name](Path(folder))) for name, folder in (pair.split("=", 1) for pair in args.corpora)
-    }
+def refit_speech_head(
+    tower: Path,
+    out: Path,
+    sources: Annotated[list[str], typer.Argument(metavar="NAME=FOLDER...", help="Corpora of speech, and of noise.")],
+) -> None:
+    """Fit a words tower's speech activity output again, on whole recordings."""
+    folders = {name: folder for name, _, folder in (source.partition("=") for source in sources)}
+    if not all(name in READERS and folder for name, folder in folders.items()):
+        raise typer.BadParameter(f"give each corpus as NAME=FOLDER; the names are {', '.join(READERS)}")
+    corpora = {name: find_recordings(name, READERS[name], [Path(folder)], None) for name, folder in folders.items()}
+    tensors, rng = load_file(tower), random.Random(0)
+    layer = HiddenLayer(tensors)
 
     def gathered(held_out: bool) -> Iterator[tuple[str, Floats, Flags]]:
         chosen = {
@@ -114,20 +107,17 @@ def main() -> None:
         }
         noise = np.concatenate([read_audio(r.path, RATE) for some in chosen.values() for r in some if not r.text])
         for name, recordings in chosen.items():
-            hidden, speech = zip(*examples(listener, recordings, noise, rng), strict=True)
+            hidden, speech = zip(*examples(layer, recordings, noise, rng), strict=True)
             yield name, np.concatenate(hidden), np.concatenate(speech)
 
     _, hidden, speech = zip(*gathered(held_out=False), strict=True)
-    row = fit(np.concatenate(hidden), np.concatenate(speech))
+    labels = np.concatenate(speech)
+    row = logistic_regression(np.concatenate(hidden), labels, np.where(labels, SPEECH_WEIGHT, 1), DECAY)
     print("validation steps: % of speech missed, and % of the rest taken for speech")
     for name, values, truth in gathered(held_out=True):
-        for when, weights in {"before": listener.head[:, SPEECH], "after": row}.items():
-            heard = values @ weights > 0
-            missed, false = (~heard & truth).sum() / max(1, truth.sum()), (heard & ~truth).sum() / (~truth).sum()
+        for when, weights in {"before": layer.head[:, SPEECH], "after": row}.items():
+            detected = values @ weights > 0
+            missed, false = (~detected & truth).sum() / max(1, truth.sum()), (detected & ~truth).sum() / (~truth).sum()
             print(f"{name:18}{when:8}{100 * missed:6.1f}{100 * false:6.1f}")
     tensors["head.weight"][SPEECH], tensors["head.bias"][SPEECH] = row[:-1], row[-1]
-    save_file(tensors, args.out)
-
-
-if __name__ == "__main__":
-    main()
+    save_file(tensors, out)

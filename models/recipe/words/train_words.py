@@ -1,7 +1,5 @@
-"""Train the words tower: python -m stentor.models.recipe.words.train_words PACKS OUT. Run it again to resume."""
+"""Training the words tower."""
 
-import argparse
-import time
 from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -13,12 +11,25 @@ from torch.nn import functional
 from torch.utils.data import DataLoader
 
 from stentor.engine.text.lexicon import PHONES
-from stentor.models.recipe.data.pack import Clip, Samples, read_packs
-from stentor.models.recipe.networks.augment import Surroundings, chance, mask, uniform
+from stentor.models.recipe.data.pack import Clip, Samples, read_folder
+from stentor.models.recipe.networks.augment import Environment, chance, mask, uniform
 from stentor.models.recipe.networks.optimise import Optimiser
-from stentor.models.recipe.networks.schedule import CHECKPOINT_SECONDS, best_device, parse_settings
+from stentor.models.recipe.networks.schedule import (
+    Schedule,
+    best_device,
+    flush_denormals,
+    run,
+)
 from stentor.models.recipe.networks.speaker_changes import LONG_WINDOW, SpeakerChanges, effort
-from stentor.models.recipe.networks.tower import FRAMES_PER_STEP, HOP, BlockShape, Tower, export_tower, rms, to_steps
+from stentor.models.recipe.networks.tower import (
+    FRAMES_PER_STEP,
+    HOP,
+    BlockShape,
+    Tower,
+    read_windows,
+    rms,
+    to_steps,
+)
 from stentor.models.recipe.words.batches import STEPS, Batch, Batches
 
 SYMBOLS = 1 + len(PHONES)
@@ -38,17 +49,17 @@ SHARES = {
     "wake_words": 0.01,
 }
 NOISES = ("esc10", "backgrounds", "ambience")
-WINDOW_STRIDE = 8  # windows start on multiples of 16 bytes, which a GPU reads fastest
 
 
-@dataclass(frozen=True)
-class Settings:
-    seconds: float = 630.0  # the schedule follows the clock
-    rows: int = 160  # each is heard twice: at its own pitch and at another
+@dataclass(frozen=True, kw_only=True)
+class Settings(Schedule):
+    steps: int = 33_000
+    kept: float = 0.0
+    rows: int = 160  # each gives two views: at its own pitch and at another
     rate: float = 5e-3
     decay: float = 0.05
     dropout: float = 0.0
-    consistency: float = 0.05  # the weight of the two hearings' disagreement
+    consistency: float = 0.05  # the weight of the two views' disagreement
     synthetic: float = 0.12  # the share of synthetic speech
     shtooka: float = 0.06  # the share of real isolated words
     warp: float = 0.75  # scales the changes of vocal tract
@@ -69,7 +80,7 @@ class Views(nn.Module):
         super().__init__()
         self.register_buffer("warp", torch.tensor(warp))
         noises = [clip for clip in clips if not clip.words and not clip.held_out]
-        self.surroundings = Surroundings([torch.from_numpy(audio[c.start : c.start + c.length]) for c in noises])
+        self.environment = Environment([torch.from_numpy(audio[c.start : c.start + c.length]) for c in noises])
         self.speaker = SpeakerChanges()
 
     def forward(self, windows: Tensor, bounds: Tensor, gains: Tensor) -> Tensor:
@@ -81,14 +92,8 @@ class Views(nn.Module):
         )
         power = self.speaker.power(windows)
         repitched = self.speaker.repitch(windows, power, uniform(power, -0.3, 0.72).exp())
-        mel = self.surroundings(effort(self.speaker.warped_mel(torch.cat((power, repitched)), self.warp)))
+        mel = self.environment(effort(self.speaker.warped_mel(torch.cat((power, repitched)), self.warp)))
         return mask(to_steps(mel * gains.repeat(2, 1)[..., None]))
-
-
-def read_windows(audio: Tensor, sources: Tensor) -> tuple[Tensor, Tensor]:
-    windows = audio.unfold(0, LONG_WINDOW, WINDOW_STRIDE)
-    index = ((sources[:, 0] - LONG_WINDOW // 2) // WINDOW_STRIDE).clamp(0, len(windows) - 1)
-    return windows[index], sources[:, 1:].mT - WINDOW_STRIDE * index[..., None]
 
 
 class Student(nn.Module):
@@ -125,8 +130,8 @@ def ctc_posteriors(scores: Tensor, phones: Tensor, lengths: Tensor) -> Tensor:
     return logs.detach().exp() - torch.autograd.grad(loss, logits)[0]
 
 
-def losses(final: Tensor, middle: Tensor, batch: Batch, lengths: Tensor, settings: Settings) -> Tensor:
-    """Means over steps of: CTC, the middle head's CTC, the two views' disagreement, and speech activity."""
+def losses(final: Tensor, middle: Tensor, batch: Batch, lengths: Tensor, settings: Settings) -> dict[str, Tensor]:
+    """Weighted means over steps of: CTC, the middle head's CTC, the two views' disagreement, and speech activity."""
     logs = torch.cat((final[..., :SYMBOLS], middle)).log_softmax(-1)
     steps = logs.shape[1]
     forbidden = ~allowed_symbols(batch.phones, steps, settings.late_steps).repeat(4, 1, 1)
@@ -136,7 +141,8 @@ def losses(final: Tensor, middle: Tensor, batch: Batch, lengths: Tensor, setting
     disagreement = (other.exp() * (other - own)).sum(-1).mean()
     speech = batch.speech.view(len(lengths), STEPS, FRAMES_PER_STEP)[:, :steps].mean(-1).repeat(2, 1)
     activity = functional.binary_cross_entropy_with_logits(final[..., SYMBOLS], speech)
-    return torch.stack((*ctc, disagreement, activity))
+    consistency = settings.consistency * disagreement
+    return {"ctc": ctc[0], "middle": 0.3 * ctc[1], "consistency": consistency, "speech": 0.3 * activity}
 
 
 def echoed(batches: Iterable[Batch]) -> Iterator[Batch]:
@@ -147,15 +153,11 @@ def echoed(batches: Iterable[Batch]) -> Iterator[Batch]:
         yield from (batch, recent[len(recent) // 2], recent[0])
 
 
-def train(clips: list[Clip], samples: Samples, out: Path, settings: Settings) -> None:
+def train(clips: list[Clip], samples: Samples, parts: Path, settings: Settings) -> None:
     device = best_device()
     audio = torch.from_numpy(samples).to(device)
     views, student = Views(clips, samples, settings.warp).to(device), Student(settings.dropout).to(device)
     optimiser = Optimiser(student, settings.rate, settings.decay)
-    checkpoint = out / "words.checkpoint"
-    if checkpoint.exists():
-        optimiser.resume(checkpoint)
-        torch.manual_seed(optimiser.steps)
     if device.type == "cuda":
         student.compile(dynamic=False, mode="reduce-overhead")
         views.compile(dynamic=False)
@@ -163,39 +165,23 @@ def train(clips: list[Clip], samples: Samples, out: Path, settings: Settings) ->
     loudness = torch.cat([part.float().abs().mean(1) for part in torch.split(hops, 1 << 18)]).cpu().numpy()
     batches = Batches(clips, loudness, settings.shares, settings.rows)
     loader = DataLoader(batches, None, num_workers=settings.workers, pin_memory=device.type == "cuda")
-    weights = torch.tensor((1, 0.3, settings.consistency, 0.3), device=device)
-    recent, last_step, last_save = [], 0.0, time.monotonic()
-    for host_batch in echoed(loader):
-        if optimiser.progress >= 1:
-            break
+    host_batches = echoed(loader)
+
+    def step() -> dict[str, Tensor]:
+        host_batch = next(host_batches)
         batch = Batch(*(field.to(device, non_blocking=True) for field in host_batch))
         with torch.no_grad():
-            steps = views(*read_windows(audio, batch.sources), batch.gains)
+            windows, starts = read_windows(audio, batch.sources[:, 0], LONG_WINDOW)
+            steps = views(windows, batch.sources[:, 1:].mT - starts[..., None], batch.gains)
         with torch.autocast(device.type, torch.bfloat16):
             final, middle = student(steps)
-        parts = losses(final, middle, batch, host_batch.lengths, settings)
-        now = time.monotonic()
-        spent = min(now - last_step, 1.0) if last_step else 0  # compiling, or a pause, takes nothing from the schedule
-        optimiser.step(parts @ weights, optimiser.progress + spent / settings.seconds)
-        last_step = now
-        recent.append(parts.detach())
-        if now - last_save > CHECKPOINT_SECONDS or optimiser.progress >= 1:
-            means = " ".join(f"{value:.4f}" for value in torch.stack(recent).mean(0))
-            print(f"{optimiser.progress:4.0%} step {optimiser.steps}: losses {means}", flush=True)
-            optimiser.save(checkpoint)
-            export_tower(optimiser.average.tower, out / "words.safetensors")
-            recent, last_save = [], now
+        return losses(final, middle, batch, host_batch.lengths, settings)
+
+    run(optimiser, step, settings, parts / "words.safetensors")
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    packs, out, settings = parse_settings(parser, Settings)
+def train_words(packs: Path, parts: Path, settings: Settings) -> None:
+    """Train PARTS/words.safetensors. Run it again to resume."""
+    flush_denormals()
     needed = [*(corpus for corpus, share in settings.shares.items() if share), *NOISES]
-    if missing := [corpus for corpus in needed if not any(packs.glob(f"{corpus}-*.npy"))]:
-        parser.error(f"{packs} has no packs of {', '.join(missing)}")
-    out.mkdir(parents=True, exist_ok=True)
-    train(*read_packs(sorted(packs.glob("*.npy"))), out, settings)
-
-
-if __name__ == "__main__":
-    main()
+    train(*read_folder(packs, needed), parts, settings)

@@ -1,26 +1,26 @@
-"""Score words towers on validation speakers: python -m stentor.models.recipe.words.validate PACKS TOWER [TOWER ...].
+"""Error rates of words towers on validation speakers.
 
-Figures are percentages of errors. A `rhyme` is a monosyllable before a pause, heard after up to two known words, and
+Figures are percentages of errors. A `rhyme` is a monosyllable before a pause, said after up to two known words, and
 it must beat every dictionary word that differs from it in one phone.
 """
 
-import argparse
 import random
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 import scipy.signal
 import torch
+import typer
 from torch import Tensor
 from torch.nn import functional
 
 from stentor.engine.arrays import Floats, Ints
 from stentor.engine.kernels.jit import kernel
 from stentor.engine.text.lexicon import PHONES
-from stentor.models.recipe.data.pack import RATE, VOWELS, Clip, Samples, Word, read_packs
+from stentor.models.recipe.data.pack import RATE, VOWELS, Clip, Samples, Word, read_folder
 from stentor.models.recipe.networks.speaker_changes import LONG_WINDOW, SpeakerChanges
 from stentor.models.recipe.networks.tower import FRAMES_PER_STEP, HOP, WINDOW, FrontEnd, Tower, load_tower, to_steps
 from stentor.models.recipe.words.batches import PAUSE, PHONE_IDS
@@ -64,8 +64,8 @@ def _cut(audio: Samples, clip: Clip, words: Sequence[Word], before: int, after: 
 def commands(audio: Samples, clips: list[Clip], margin: int) -> Iterator[Trial]:
     vocabulary = sorted({(clip.words[0].text, clip.words[0].phones) for clip in clips})
     for clip in clips:
-        rivals = [_ids(phones) for text, phones in vocabulary if text != clip.words[0].text]
-        yield _cut(audio, clip, clip.words, margin, margin, [_ids(clip.words[0].phones), *rivals])
+        competitors = [_ids(phones) for text, phones in vocabulary if text != clip.words[0].text]
+        yield _cut(audio, clip, clip.words, margin, margin, [_ids(clip.words[0].phones), *competitors])
 
 
 def rhymes(audio: Samples, clips: list[Clip], syllables: set[str], carrier: int = 2) -> Iterator[Trial]:
@@ -92,15 +92,15 @@ def _in_noise(trial: Trial, noise: Floats, rng: random.Random) -> Trial:
 
 
 class Validation:
-    def __init__(self, clips: list[Clip], audio: Samples, most: int, unheard: Sequence[str]) -> None:
-        """`unheard` names corpora that the towers never trained on, so that all their speakers count."""
+    def __init__(self, clips: list[Clip], audio: Samples, most: int, unseen: Sequence[str]) -> None:
+        """`unseen` names corpora that the towers never trained on, so that all their speakers count."""
         device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
         self._device, self._front, self._speaker = device, FrontEnd().to(device), SpeakerChanges().to(device)
         spoken = {word.phones for clip in clips if clip.corpus != "synthetic" for word in clip.words}
         syllables = {phones for phones in spoken if sum(phone in VOWELS for phone in phones.split()) == 1}
         corpus: dict[str, list[Clip]] = defaultdict(list)
         for clip in clips:
-            if clip.held_out or clip.corpus in unheard:
+            if clip.held_out or clip.corpus in unseen:
                 corpus[clip.corpus].append(clip)
         rng = random.Random(0)
 
@@ -175,19 +175,13 @@ def _lags(trial: Trial, outputs: Floats) -> list[float]:
     return [1000 * lag / RATE for lag in lags]
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("packs", type=Path)
-    parser.add_argument("towers", type=Path, nargs="+")
-    parser.add_argument("--most", type=int, default=2000, help="trials in each test")
-    parser.add_argument("--unheard", nargs="*", default=(), metavar="CORPUS", help="corpora left out of training")
-    args = parser.parse_args()
-    if not any(args.packs.glob("esc10-*.npy")):
-        parser.error(f"{args.packs} has no packs of esc10, whose noise the tests need")
-    validation = Validation(*read_packs(sorted(args.packs.glob("*.npy"))), args.most, args.unheard)
-    for path in args.towers:
+def validate(
+    packs: Path,
+    towers: list[Path],
+    most: Annotated[int, typer.Option(help="Trials in each test.")] = 2000,
+    unseen: Annotated[list[str] | None, typer.Option(help="A corpus that was left out of training.")] = None,
+) -> None:
+    """Score words towers on validation speakers."""
+    validation = Validation(*read_folder(packs, ["esc10"]), most, unseen or ())
+    for path in towers:
         print(path, *validation.report(load_tower(path)), sep="\n", flush=True)
-
-
-if __name__ == "__main__":
-    main()

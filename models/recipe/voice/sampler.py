@@ -1,4 +1,4 @@
-"""Which clips a tower hears, how often, and as which voice."""
+"""Which clips a tower trains on, how often, and as which voice."""
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
@@ -13,7 +13,7 @@ from stentor.models.recipe.voice.corpora import ACTED, CALM, STYLES, UNNAMED
 
 ABSENT_STYLE = 0.03  # the prior of a style that a corpus lacks, against 1 for each that it has
 WARPS = (0.0, -0.08, 0.08, -0.16, 0.16)  # log frequency ratios; each makes a new voice of a speaker
-SECONDS_A_WARP = 7  # a speaker with little speech is met too seldom to be learnt as several voices
+SECONDS_A_WARP = 7  # a speaker with little speech is drawn too seldom to be learnt as several voices
 
 
 class Draw(NamedTuple):
@@ -28,7 +28,7 @@ class Draw(NamedTuple):
     calm: Tensor  # whether the clip is of a calm corpus
 
 
-class Catalogue(nn.Module):
+class Sampler(nn.Module):
     """Draws clips so that each corpus has its share, and within a corpus each style counts the same."""
 
     table: Tensor
@@ -38,10 +38,10 @@ class Catalogue(nn.Module):
     def __init__(self, clips: Sequence[Clip]) -> None:
         super().__init__()
         clips = [clip for clip in clips if clip.corpus in ACTED or clip.corpus in CALM]
-        heard: Counter[tuple[str, str]] = Counter()
+        durations: Counter[tuple[str, str]] = Counter()
         for clip in clips:
-            heard[clip.corpus, clip.speaker] += clip.length
-        warps = {name: min(len(WARPS), 1 + length // (SECONDS_A_WARP * RATE)) for name, length in heard.items()}
+            durations[clip.corpus, clip.speaker] += clip.length
+        warps = {name: min(len(WARPS), 1 + length // (SECONDS_A_WARP * RATE)) for name, length in durations.items()}
         firsts = zip(warps, accumulate(warps.values(), initial=0), strict=False)
         voices = {name: -len(WARPS) if name[0] == UNNAMED else first for name, first in firsts}
         self.voices = sum(warps.values())
@@ -49,7 +49,7 @@ class Catalogue(nn.Module):
         styles = {name: n for n, name in enumerate(STYLES)}
         kinds = [(clip.corpus, styles.get(clip.style, -1)) for clip in clips]
         # A calm speaker counts for the root of their speech, so that the talkative do not crowd out the rest.
-        weights = [1 if c.corpus in ACTED else c.length / heard[c.corpus, c.speaker] ** 0.5 for c in clips]
+        weights = [1 if c.corpus in ACTED else c.length / durations[c.corpus, c.speaker] ** 0.5 for c in clips]
         sizes: dict[tuple[str, int], float] = defaultdict(float)
         for kind, weight in zip(kinds, weights, strict=True):
             sizes[kind] += weight

@@ -1,0 +1,3 @@
+from stentor.models.recipe.command import main
+
+main()
