@@ -106,7 +106,7 @@ def calibrate_voices(
         Path | None, typer.Option(help="If the style tower trained on every voice: one trained alike that did not.")
     ] = None,
     stress_shift: Annotated[float, typer.Option(help="Added to the stressed styles' logits.")] = 0.6,
-    compensate: Annotated[bool, typer.Option(help="Allow for the style when scoring speakers.")] = True,
+    compensate: Annotated[bool, typer.Option("--compensated/--uncompensated", help="Of speakers, for style.")] = True,
 ) -> None:
     """Fit the back end of the style and speaker towers.
 
