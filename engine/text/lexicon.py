@@ -39,6 +39,16 @@ def parse_arpabet(text: str, word: str = "") -> Phones:
 
 _HISSES, _VOICELESS = parse_arpabet("S Z SH ZH CH JH"), parse_arpabet("P T K F TH")
 _IZ, _S, _Z = (parse_arpabet(ending) for ending in ("IH Z", "S", "Z"))
+# The NATO alphabet's own pronunciations, where the dictionary lacks them.
+_RADIO_VARIANTS = {
+    word: [parse_arpabet(phones)]
+    for word, phones in {
+        "kilo": "K IY L OW",
+        "oscar": "AA S K ER",
+        "papa": "P AH P AA",
+        "quebec": "K EH B EH K",
+    }.items()
+}
 
 
 class Dictionary:
@@ -102,7 +112,7 @@ class Lexicon:
             return list(dict.fromkeys(parse_arpabet(text, token) for text in pronunciations))
         parts = normalization.wordings(token, self.dictionary)
         if len(parts) == len(parts[0]) == 1 and (listed := self.dictionary.get(parts[0][0])):
-            return listed
+            return listed + _RADIO_VARIANTS.get(parts[0][0], [])
         ways: _Ranked = {(): 0.0}
         for wordings in parts:
             ways = _best(

@@ -183,3 +183,8 @@ def test_damaged_tensors_are_refused(lexicon, name):
     del tensors[name]
     with pytest.raises(ModelError, match=name):
         Lexicon.from_tensors(tensors)
+
+
+def test_letters_are_said_as_on_the_radio(lexicon):
+    assert lexicon.phones("Kilo") == [parse_arpabet("K IH L OW"), parse_arpabet("K IY L OW")]
+    assert lexicon.phones("A.") == [parse_arpabet("EY")]
