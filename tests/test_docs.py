@@ -65,6 +65,7 @@ ONLY_PARSED = {
     r"pytest\b": "is what runs this file",
     r"docker ": "needs a Docker engine; only its files and variables are checked",
 }
+UNCHECKED = []  # a page's recipe steps that cannot be imported; its other examples are still checked
 
 
 def tokens_of(page):
@@ -205,7 +206,7 @@ def parse_step(step, arguments):
     except ModuleNotFoundError as error:
         if error.name.startswith("stentor"):
             raise
-        pytest.skip(f"{step} needs {error.name}, from the `recipe` extra")
+        UNCHECKED.append(f"{step} needs {error.name}")
 
 
 def check_json(text, reader):
@@ -274,6 +275,7 @@ CHECKS = {
 
 @pytest.mark.parametrize("page", [page for page in PAGES if examples_of(page)])
 def test_the_examples_work(page, reader, capsys):
+    UNCHECKED.clear()
     for example in examples_of(page):
         place = f"{page}, line {example.map[0] + 1}"
         assert example.info in CHECKS, f"{place}: mark the block as one of {', '.join(CHECKS)}"
@@ -285,6 +287,8 @@ def test_the_examples_work(page, reader, capsys):
         printed = capsys.readouterr().out
         if example.info in ("python", "sh") and re.search(r"(?s)(?=.*call\.wav)(?=.*turn left)", example.content):
             assert "turn left" in printed or not printed, f"{place}: it did not hear the call"
+    if UNCHECKED:
+        pytest.skip(f"without the `recipe` extra: {', '.join(UNCHECKED)}")
 
 
 def anchors_of(page):
