@@ -61,6 +61,7 @@ spec:
           livenessProbe:
             httpGet: {path: /healthz, port: http}
             timeoutSeconds: 5
+          # It fails on every replica if the volume is full. Then grow it, or delete jobs through `kubectl port-forward`.
           readinessProbe:
             httpGet: {path: /readyz, port: http}
             timeoutSeconds: 6

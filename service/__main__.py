@@ -2,11 +2,11 @@
 
 import sys
 
-from stentor.engine.errors import StentorError
-from stentor.service.server import serve
-from stentor.service.settings import Settings
+if __name__ == "__main__":  # child processes import this module again, and need none of this
+    from stentor.engine.errors import StentorError
+    from stentor.service.server import serve
+    from stentor.service.settings import Settings
 
-if __name__ == "__main__":
     try:
         serve(Settings.load())
     except StentorError as error:

@@ -1,5 +1,7 @@
 """The FastAPI application. Live streams do not pass through it: see `live.connection`."""
 
+from collections.abc import Callable
+from functools import partial
 from http import HTTPStatus
 from importlib.metadata import version
 from typing import Any
@@ -7,6 +9,7 @@ from typing import Any
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.middleware.cors import CORSMiddleware
+from fastapi_offline import FastAPIOffline
 from starlette.exceptions import HTTPException
 
 from stentor.engine import Options
@@ -16,7 +19,8 @@ from stentor.service.access import Access
 from stentor.service.errors import Problem, RequestError, problem_of
 from stentor.service.rest import formats, jobs, openai, recognition, speakers, status
 from stentor.service.rest.common import refusal
-from stentor.service.rest.middleware import AccessMiddleware, BodyError
+from stentor.service.rest.middleware import AccessMiddleware
+from stentor.service.rest.uploads import BodyError
 from stentor.service.settings import Settings
 
 DESCRIPTION = """What was said, how it was said, and who said it.
@@ -24,26 +28,18 @@ DESCRIPTION = """What was said, how it was said, and who said it.
 Live audio goes to the WebSocket `/v1/stream`, which OpenAPI cannot describe: see `docs/api.md`."""
 
 
-class App(FastAPI):
-    def openapi(self) -> dict[str, Any]:
-        """With `Options`, which travels as JSON text inside a form and so is no route's own model."""
-        document = super().openapi()
-        options = Options.model_json_schema(ref_template="#/components/schemas/{model}")
-        document["components"]["schemas"] |= {**options.pop("$defs"), "Options": options}
-        return document
-
-
 def create_app() -> FastAPI:
     """Uvicorn calls this in each worker."""
     settings = Settings.load()
     logs.configure(settings)
 
-    app = App(
+    app = FastAPIOffline(  # it serves Swagger UI from its own files
         title="Stentor",
         version=version("stentor"),
         description=DESCRIPTION,
         lifespan=lambda _: worker.running(settings),
         redoc_url=None,
+        static_url="/docs/static",
         redirect_slashes=False,
         generate_unique_id_function=lambda route: route.name,
         exception_handlers={HTTPException: _refuse_request, RequestValidationError: _refuse_fields},
@@ -53,7 +49,15 @@ def create_app() -> FastAPI:
     app.add_middleware(AccessMiddleware, settings=settings)
     if origins := Access(settings).origins:
         app.add_middleware(CORSMiddleware, allow_origins=origins, allow_methods=["*"], allow_headers=["*"])
+    app.openapi = partial(_with_options, app.openapi)  # type: ignore[method-assign]
     return app
+
+
+def _with_options(generate: Callable[[], dict[str, Any]]) -> dict[str, Any]:
+    """`Options` travels as JSON text inside a form, and so is no route's own model."""
+    document, options = generate(), Options.model_json_schema(ref_template="#/components/schemas/{model}")
+    document["components"]["schemas"] |= {**options.pop("$defs"), "Options": options}
+    return document
 
 
 async def _refuse_request(request: Request, error: HTTPException) -> Response:

@@ -9,7 +9,7 @@ from stentor.engine import Recognizer
 from stentor.engine.errors import StentorError
 from stentor.engine.events import Result
 from stentor.service import metrics
-from stentor.service.errors import Problem, problem_of
+from stentor.service.errors import Problem, StorageError, problem_of
 
 
 class Outcome(TypedDict):
@@ -37,5 +37,7 @@ def recognize(recognizer: Recognizer, file: BinaryIO, max_seconds: float, progre
 def outcome_of(name: str, work: Callable[[], Result]) -> Outcome:
     try:
         return {"name": name, "result": work()}
+    except StorageError:  # not this file's fault
+        raise
     except StentorError as error:
         return {"name": name, "error": problem_of(error)}

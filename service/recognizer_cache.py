@@ -4,6 +4,7 @@ import logging
 import threading
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from typing import Self
 
 import numpy as np
@@ -108,7 +109,8 @@ class RecognizerCache:
         except Exception:
             log.exception("an enrolment cannot be read, and is left out")
             return None
-        self.speakers.keep_voiceprint(name, embedder.identity, vector, made_at=revision)
+        with suppress(StorageError):  # a full disk must not keep a model from naming speakers
+            self.speakers.keep_voiceprint(name, embedder.identity, vector, made_at=revision)
         return vector
 
 

@@ -6,6 +6,9 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
+from typing import TypeVar
+
+import orjson
 
 from stentor.engine import Options
 from stentor.engine.errors import AudioError
@@ -19,6 +22,8 @@ from stentor.service.storage.jobs import JobStore, Lease
 MAX_ATTEMPTS = 3
 POLL_SECONDS = 1.0
 SWEEP_SECONDS = 60.0
+
+T = TypeVar("T")
 
 log = logging.getLogger(__name__)
 
@@ -49,16 +54,21 @@ class Runner:
         self._thread.join(self._settings.job_lease_seconds)
 
     def _run(self) -> None:
-        next_sweep = 0.0
+        next_sweep, failing = 0.0, False
         while not self._stopping:
             self._wanted.clear()
             try:
                 if time.monotonic() > next_sweep:
-                    self._store.sweep()
                     next_sweep = time.monotonic() + min(SWEEP_SECONDS, self._settings.job_keep_seconds)
-                if lease := self._store.claim():
+                    self._store.sweep()
+                lease, failing = self._store.claim(), False
+                if lease:
                     self._work(lease)
                     continue
+            except StorageError as error:
+                if not failing:
+                    log.warning("jobs are held up by a storage fault", extra={"cause": str(error)})
+                failing = True
             except Exception:  # the lease runs out, and the job is tried again
                 log.exception("the job runner failed")
             self._wanted.wait(POLL_SECONDS)
@@ -66,25 +76,48 @@ class Runner:
     def _work(self, lease: Lease) -> None:
         try:
             self._work_through(lease)
-        except (AbandonedError, FileNotFoundError):
-            if not self._store.update(lease, status="queued", attempts=lease.attempts - 1):
-                return  # it was deleted, or is another runner's now
-            if not self._stopping:
-                raise
+        except AbandonedError:  # this changes nothing if it was deleted, or is another runner's now
+            self._store.update(lease, status="queued", attempts=lease.attempts - 1)
 
     def _work_through(self, lease: Lease) -> None:
         folder, seconds, attempts = self._store.folder(lease.job), lease.seconds, lease.attempts
         options, names = folder.request()
+        folder.remove_drafts()
         for number, name in enumerate(names):
             if not folder.outcome(number).exists():
                 report = partial(self._report, lease, number, len(names))
-                outcome = self._outcome(lease, name, attempts, partial(self._recognize, lease, options, number, report))
-                folder.finish_file(number, outcome)
+                work = partial(self._recognize, lease, options, number, report)
+                outcome = self._retrying(lease, partial(self._outcome, lease, name, attempts, work))
+                self._retrying(lease, partial(folder.write_outcome, number, orjson.dumps(outcome)))
                 seconds, attempts = seconds + (outcome["result"]["duration"] if "result" in outcome else 0), 1
-                self._renew(lease, progress=(number + 1) / len(names), seconds=seconds, attempts=attempts)
-            folder.audio(number).unlink(missing_ok=True)
-        self._store.update(lease, status="done", progress=1)
+            self._retrying(lease, partial(folder.remove_audio, number))
+            done = {"progress": (number + 1) / len(names), "seconds": seconds, "attempts": attempts}
+            self._retrying(lease, partial(self._renew, lease, **done))
+        self._retrying(lease, partial(self._store.update, lease, status="done", progress=1), resumed="done")
         log.info("job done", extra={"files": len(names), "audio_seconds": round(seconds, 2)})
+
+    def _retrying(self, lease: Lease, step: Callable[[], T], resumed: str = "running") -> T:
+        """A storage fault is not the file's: the job is paused, with all that it has, until `step` succeeds."""
+        failed = recorded = False
+        while True:
+            try:
+                if failed:
+                    self._renew(lease)
+                value = step()
+                if failed:
+                    self._store.update(lease, status=resumed)
+                    log.info("job resumed")
+                return value
+            except StorageError as error:
+                with suppress(StorageError):
+                    if not recorded and not (recorded := self._store.pause(lease)):
+                        raise AbandonedError from None
+                if self._stopping or not self._store.folder(lease.job).path.exists():
+                    raise AbandonedError from None
+                if not failed:
+                    log.warning("job paused by a storage fault", extra={"cause": str(error)})
+                failed = True
+            time.sleep(min(POLL_SECONDS, self._settings.job_lease_seconds / 4))
 
     def _outcome(self, lease: Lease, name: str, attempts: int, work: Callable[[], Result]) -> Outcome:
         try:
@@ -99,8 +132,7 @@ class Runner:
 
     def _recognize(self, lease: Lease, options: Options, number: int, report: Callable[[float], None]) -> Result:
         recognizer = self._recognizers.recognizer(options, skip_unknown=True)
-        path, due = self._store.folder(lease.job).audio(number), 0.0
-        size = max(path.stat().st_size, 1)
+        due = 0.0
         # A trace is held in memory until its file is done.
         limit = self._settings.max_seconds if options.trace else self._settings.max_job_seconds
 
@@ -109,9 +141,9 @@ class Runner:
             self._yield_to_streams()
             if self._stopping or time.monotonic() > due:
                 due = time.monotonic() + min(POLL_SECONDS, self._settings.job_lease_seconds / 4)
-                report(file.tell() / size)
+                report(file.tell() / max(size, 1))
 
-        with path.open("rb") as file:
+        with self._store.folder(lease.job).reading_audio(number) as (file, size):
             return recognize(recognizer, file, limit, progress)
 
     def _report(self, lease: Lease, number: int, files: int, share: float) -> None:

@@ -21,9 +21,9 @@ from stentor.service.metrics import FOLDER_VARIABLE
 from stentor.service.rest.connection import HttpConnection
 from stentor.service.settings import Settings
 from stentor.service.storage.database import Database
+from stentor.service.supervisor import supervise
 
 KEEP_ALIVE_SECONDS = 75  # longer than proxies keep an idle connection, so that they never reuse one that is closing
-COMPILING_SECONDS = 120
 
 log = logging.getLogger(__name__)
 
@@ -31,7 +31,7 @@ log = logging.getLogger(__name__)
 def serve(settings: Settings) -> None:
     """Blocks until SIGTERM or Ctrl+C. Raises StentorError if these settings cannot be served."""
     _check_address(settings)
-    Database(settings).close()
+    Database(settings, serving=True).close()
     if "model" in settings.model_fields_set:
         Catalogue(settings).get()
     _allow_many_sockets()
@@ -47,7 +47,7 @@ def serve(settings: Settings) -> None:
             os.environ[FOLDER_VARIABLE] = stack.enter_context(TemporaryDirectory(prefix="stentor-metrics-"))
         if workers > 1:
             os.environ[relay.FOLDER_VARIABLE] = stack.enter_context(TemporaryDirectory(prefix="stentor-"))
-        uvicorn.run(
+        config = uvicorn.Config(
             "stentor.service.app:create_app",
             factory=True,
             host=settings.host,
@@ -62,8 +62,12 @@ def serve(settings: Settings) -> None:
             server_header=False,
             timeout_keep_alive=KEEP_ALIVE_SECONDS,
             timeout_graceful_shutdown=round(settings.drain_seconds) + CLOSING_SECONDS + 5,
-            timeout_worker_healthcheck=COMPILING_SECONDS,
         )
+        if workers > 1:
+            supervise(config)
+        else:
+            with suppress(KeyboardInterrupt):
+                uvicorn.Server(config).run()
 
 
 def _check_address(settings: Settings) -> None:

@@ -15,6 +15,7 @@ from pydantic import (
 )
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
+from stentor.engine.audio.files import HIGHEST_RATE, LOWEST_RATE
 from stentor.engine.errors import OptionsError
 from stentor.engine.options import describe
 
@@ -57,6 +58,7 @@ class Settings(BaseSettings):
     database_url: str | None = Field(None, repr=False)
     model: str = "en"
     stress: bool = True
+    vosk_sample_rate: int = Field(8000, ge=LOWEST_RATE, le=HIGHEST_RATE)
 
     api_keys: Keys = Field((), repr=False)
     admin_keys: Keys = Field((), repr=False)
@@ -74,6 +76,7 @@ class Settings(BaseSettings):
     max_job_bytes: Count = 4096 * MIB
     max_job_seconds: Seconds = 24 * 3600
     idle_seconds: Seconds = 60
+    ping_seconds: Seconds = 20
 
     tick_seconds: float = Field(0.03, ge=0, le=1)
     drain_seconds: float = Field(2, ge=0, allow_inf_nan=False)
@@ -105,9 +108,17 @@ class Settings(BaseSettings):
         return self.data / "stentor.db"
 
     @property
+    def binding_file(self) -> Path:
+        return self.data / "database.json"
+
+    @property
+    def jobs_folder(self) -> Path:
+        return self.data / "jobs"
+
+    @property
     def has_database(self) -> bool:
         """False until something has been stored, so that a reader need not create one."""
-        return self.database_url is not None or self.database_file.exists()
+        return self.database_url is not None or self.database_file.exists() or self.binding_file.exists()
 
     def environment(self) -> dict[str, str]:
         """The variables from which another process loads these same settings."""

@@ -45,7 +45,7 @@ async def running(settings: Settings) -> AsyncIterator[dict[str, object]]:
     streams = Streams(recognizers, scheduler)
     handlers: dict[str, Handler] = {
         "/v1/stream": partial(native.handle, streams=streams),
-        "/": partial(vosk.handle, streams=streams, models=cache.models),
+        "/": partial(vosk.handle, streams=streams, models=cache.models, default_rate=settings.vosk_sample_rate),
         "/v1/twilio": partial(media.handle, streams=streams, publish=broker.publish),
         "/v1/twilio/events": partial(subscriber.handle, broker=broker),
     }

@@ -1,7 +1,6 @@
 """One engine stream on the event loop, kept from holding up the others."""
 
 import asyncio
-import time
 from collections.abc import Callable
 from typing import Any
 
@@ -12,7 +11,7 @@ from stentor.engine.events import Event
 from stentor.service import metrics
 from stentor.service.errors import StorageError
 from stentor.service.live.recognizers import AsyncRecognizers
-from stentor.service.live.scheduler import Scheduler
+from stentor.service.live.scheduler import Scheduler, work_time
 
 SLOW_SECONDS = 0.02  # of processor time for one step, where a tenth of a millisecond is usual
 STEPS_IN_THREAD = 100
@@ -105,9 +104,9 @@ class Call:
             self._emit(event)
 
     def _timed(self, step: Callable[..., list[Event]], arguments: tuple[object, ...]) -> list[Event]:
-        began = time.thread_time()
+        began = work_time()
         events = step(*arguments)
-        if time.thread_time() - began > SLOW_SECONDS:
+        if work_time() - began > SLOW_SECONDS:
             self._threaded_steps = STEPS_IN_THREAD
         return events
 

@@ -19,6 +19,7 @@ class Client:
         self.socket, self._access, self._unauthenticated = socket, access, unauthenticated
         self.query: dict[str, str] = {}
         self.key: str | None = None
+        self.takes_errors = True  # if not, it has the close frame alone to go by
 
     def defer_authentication(self) -> None:
         """Until it sends a key, a client has little time and holds no stream."""
@@ -43,5 +44,6 @@ class Client:
         metrics.ERRORS.labels(problem["code"]).inc()
         if fatal:
             log.info("socket closed on an error", extra={"code": problem["code"]})
-        self.socket.send({"type": "error", **problem, "fatal": fatal})
+        if self.takes_errors:
+            self.socket.send({"type": "error", **problem, "fatal": fatal})
         return problem

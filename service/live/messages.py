@@ -5,10 +5,10 @@ from typing import Any, TypeVar
 
 from pydantic import TypeAdapter, ValidationError
 
-from stentor.engine import Options
 from stentor.engine.errors import LimitError
 from stentor.engine.options import describe
 from stentor.service.errors import MessageError
+from stentor.service.json_limits import check_shape, parse_options
 
 MAX_TEXT_LENGTH = 1 << 20  # as for the `options` field of a form
 
@@ -18,6 +18,7 @@ T = TypeVar("T")
 def parse_message(kind: TypeAdapter[T], text: str | bytes) -> T:
     if len(text) > MAX_TEXT_LENGTH:
         raise LimitError(f"a text message is longer than the limit of {MAX_TEXT_LENGTH} characters")
+    check_shape(text, "message")
     try:
         return kind.validate_json(text)
     except ValidationError as error:
@@ -26,11 +27,15 @@ def parse_message(kind: TypeAdapter[T], text: str | bytes) -> T:
 
 def option_fields(parameters: Mapping[str, str]) -> dict[str, Any]:
     """From a peer that can pass only named strings: `options` as JSON text, under the commonest ones spelled flat."""
-    fields = Options.parse(parameters.get("options") or "{}").model_dump(exclude_unset=True)
+    fields = parse_options(parameters.get("options")).model_dump(exclude_unset=True)
     for name in ("phrases", "keywords", "speakers"):
         if parameters.get(name):
-            fields[name] = [item.strip() for item in parameters[name].split(",") if item.strip()]
+            fields[name] = listed(parameters[name])
     return fields | {name: parameters[name] for name in ("model", "grammar") if parameters.get(name)}
+
+
+def listed(text: str) -> list[str]:
+    return [item.strip() for item in text.split(",") if item.strip()]
 
 
 def later(event: Mapping[str, Any], seconds: float) -> dict[str, Any]:

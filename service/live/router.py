@@ -25,7 +25,8 @@ class Router:
         self._unauthenticated: set[Client] = set()
 
     async def serve(self, socket: Socket, request: Request | None) -> None:
-        client, code = Client(socket, self._access, self._unauthenticated), CloseCode.NORMAL_CLOSURE
+        client = Client(socket, self._access, self._unauthenticated)
+        code, reason = CloseCode.NORMAL_CLOSURE, ""
         try:
             if handle := self._handshake(request, client):
                 await handle(client)
@@ -36,9 +37,10 @@ class Router:
         except DisconnectedError:
             pass
         except Exception as error:
-            code = signal_for(client.report(error, fatal=True)).close_code
+            problem = client.report(error, fatal=True)
+            code, reason = signal_for(problem).close_code, problem["code"]
         finally:
-            await socket.close(code)
+            await socket.close(code, reason)
             self._unauthenticated.discard(client)
 
     def _handshake(self, request: Request | None, client: Client) -> Handler | None:

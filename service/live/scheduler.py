@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+import sys
 import threading
 import time
 from collections.abc import Callable
@@ -25,6 +26,11 @@ SECOND_PASS_THREADS = 2  # so that one long utterance holds up no other
 MOST_SECOND_PASSES = 32  # waiting or running: about half a second of work
 
 
+def work_time() -> float:
+    """A clock for this thread's work. On Windows, CPU time moves in ticks of 15.6 ms, and misses most rounds."""
+    return time.perf_counter() if sys.platform == "win32" else time.thread_time()
+
+
 class Scheduler:
     def __init__(self, settings: Settings) -> None:
         self._longest_tick, self._max_streams = settings.tick_seconds, settings.max_streams
@@ -35,7 +41,7 @@ class Scheduler:
         self._backlog = asyncio.Lock()
         self._between_rounds = threading.Event()
         self._between_rounds.set()
-        self._load, self._load_time = 0.0, time.monotonic()
+        self._load, self._load_time = 0.0, time.perf_counter()
         metrics.LOAD.set(0)
 
     def admit(self) -> None:
@@ -55,7 +61,7 @@ class Scheduler:
 
     def load(self) -> float:
         """The share of a core that rounds have taken lately."""
-        return self._load * math.exp((self._load_time - time.monotonic()) / LOAD_WINDOW_SECONDS)
+        return self._load * math.exp((self._load_time - time.perf_counter()) / LOAD_WINDOW_SECONDS)
 
     def step_seconds(self) -> float:
         """The audio that a stream gathers before it is scored. Most of a step's cost is the same for any length."""
@@ -65,7 +71,7 @@ class Scheduler:
         """Streams served back to back find the model's weights in cache, and small chunks are joined on the way."""
         if not self._ready:
             tick = min(self._longest_tick, self.streams * TICK_FOR_EACH_STREAM)
-            waiter.get_loop().call_later(self._round_began + tick - time.monotonic(), self._begin_round)
+            waiter.get_loop().call_later(self._round_began + tick - time.perf_counter(), self._begin_round)
         self._ready.append(waiter)
 
     async def throttle(self) -> None:
@@ -87,22 +93,22 @@ class Scheduler:
 
     def _begin_round(self) -> None:
         loop = asyncio.get_running_loop()
-        if (idle := self._idle_until - time.monotonic()) > 0.001:
+        if (idle := self._idle_until - time.perf_counter()) > 0.001:
             loop.call_later(idle, self._begin_round)
             return
         ready, self._ready = self._ready, []
-        self._round_began = time.monotonic()
+        self._round_began = time.perf_counter()
         self._between_rounds.clear()
         for waiter in ready:
             if not waiter.done():
                 waiter.set_result(None)
         # Callbacks run in order, so this one follows every stream that was just woken, and then their writes.
-        loop.call_soon(loop.call_soon, self._end_round, time.thread_time())
+        loop.call_soon(loop.call_soon, self._end_round, work_time())
 
     def _end_round(self, cpu_before: float) -> None:
         self._between_rounds.set()
-        self._load = self.load() + (time.thread_time() - cpu_before) / LOAD_WINDOW_SECONDS
-        self._load_time = time.monotonic()
+        self._load = self.load() + (work_time() - cpu_before) / LOAD_WINDOW_SECONDS
+        self._load_time = time.perf_counter()
         self._idle_until = self._load_time + IDLE_SHARE * (self._load_time - self._round_began)
         metrics.LOAD.set(self._load)
         metrics.ROUNDS.observe(self._load_time - self._round_began)

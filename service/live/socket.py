@@ -52,6 +52,8 @@ class Socket:
         self.ending: StentorError | None = None  # why `receive` gave None
         self.idle_seconds = settings.idle_seconds
         self._idle_timer = self._loop.call_soon(self.set_idle_timeout, settings.idle_seconds)
+        self._ping_seconds, self._has_sent = settings.ping_seconds, False
+        self._ping_timer = self._loop.call_later(self._ping_seconds / 2, self._keep_alive)
         transport.set_write_buffer_limits(WRITE_BEHIND_BYTES)
 
     @property
@@ -91,13 +93,13 @@ class Socket:
                 self._loop.call_soon(self._write_events)
             self._unsent += Frame(Opcode.TEXT, orjson.dumps(event)).serialize(mask=False)
 
-    async def close(self, code: CloseCode) -> None:
+    async def close(self, code: CloseCode, reason: str = "") -> None:
         """Reads on until the client closes too: closing over unread input would reset what it has yet to read."""
         self._idle_timer.cancel()
         self._waiting_since = None
         try:
             if self._protocol.state is State.OPEN:
-                self._protocol.send_close(code)
+                self._protocol.send_close(code, reason)
             self._flush()
             with suppress(DisconnectedError, TimeoutError):
                 async with asyncio.timeout(self.idle_seconds if code is CloseCode.NORMAL_CLOSURE else CLOSING_SECONDS):
@@ -137,7 +139,18 @@ class Socket:
 
     def on_lost(self) -> None:
         self._lost = True
+        self._ping_timer.cancel()
         self._wake()
+
+    def _keep_alive(self) -> None:
+        """Proxies cut a connection on which the server says nothing. A pong is no message, so the client stays idle."""
+        if not self._has_sent and self._writable and self._protocol.state is State.OPEN:
+            self._protocol.send_ping(b"")
+            self._flush()
+            self._has_sent = True
+        else:
+            self._has_sent = False
+        self._ping_timer = self._loop.call_later(self._ping_seconds / 2, self._keep_alive)
 
     def _end(self, reason: StentorError) -> None:
         self.ending = self.ending or reason
@@ -199,6 +212,7 @@ class Socket:
     def _write_events(self) -> None:
         if self._unsent and not self._transport.is_closing():
             self._transport.write(self._unsent)
+            self._has_sent = True
         self._unsent = bytearray()
 
     def _flush(self) -> None:

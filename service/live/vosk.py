@@ -4,17 +4,18 @@ import asyncio
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any
 
-from pydantic import BaseModel, Field, TypeAdapter
+from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
 from stentor.engine import Options
 from stentor.engine.audio.files import HIGHEST_RATE, LOWEST_RATE
+from stentor.engine.audio.wav import LONGEST_HEADER, wav_header
 from stentor.engine.model import Model
-from stentor.engine.options import MAX_PHRASE_LENGTH, MAX_PHRASES
+from stentor.engine.options import MAX_PHRASE_LENGTH, MAX_PHRASES, describe
 from stentor.service.catalogue import Catalogue
 from stentor.service.errors import MessageError
 from stentor.service.live.call import Call
 from stentor.service.live.client import Client
-from stentor.service.live.messages import option_fields, parse_message
+from stentor.service.live.messages import listed, option_fields, parse_message
 from stentor.service.live.streams import Slot, Streams
 from stentor.service.live.vosk_replies import UNKNOWN, Replies
 
@@ -25,7 +26,7 @@ WHOLE_PHRASE_ODDS = 1_000_000  # against any other sequence of the phrases' word
 class Config(BaseModel):
     """With Vosk's defaults. Like Vosk, it ignores any other field."""
 
-    sample_rate: float = Field(8000, ge=LOWEST_RATE, le=HIGHEST_RATE)
+    sample_rate: float | None = Field(None, ge=LOWEST_RATE, le=HIGHEST_RATE)
     phrase_list: list[Annotated[str, Field(max_length=MAX_PHRASE_LENGTH)]] | None = Field(
         None, max_length=MAX_PHRASES, fail_fast=True
     )
@@ -45,7 +46,7 @@ class Message(BaseModel):
 _MESSAGE = TypeAdapter(Message)
 
 
-async def handle(client: Client, streams: Streams, models: Catalogue) -> None:
+async def handle(client: Client, streams: Streams, models: Catalogue, default_rate: int) -> None:
     socket = client.socket
     if "key" in client.query:  # Asterisk's module can send neither a header nor a `config`
         client.authenticate(client.query["key"])
@@ -53,7 +54,7 @@ async def handle(client: Client, streams: Streams, models: Catalogue) -> None:
         return
     client.authenticate(message.config.key if isinstance(message, Message) and message.config else None)
     with streams.slot() as slot:
-        session = Session(slot, models, client.query)
+        session = Session(slot, models, client.query, default_rate)
         while message is not None:
             if isinstance(message, bytes):
                 await session.feed(message)
@@ -83,26 +84,28 @@ async def _receive(client: Client) -> Message | bytes | None:
 class Session:
     """A call begins with the first audio, and again after each `reset` or change of `config`. The clock runs on."""
 
-    def __init__(self, slot: Slot, models: Catalogue, query: Mapping[str, str]) -> None:
-        self._slot, self._models, self._query = slot, models, query
-        self._config = Config.model_validate({})
+    def __init__(self, slot: Slot, models: Catalogue, query: Mapping[str, str], default_rate: int) -> None:
+        self._slot, self._models, self._query, self._default_rate = slot, models, query, default_rate
+        self._config = _config_in(query)
         self._call: Call | None = None
         self.replies = Replies()
+        self._shape_replies()
 
     async def feed(self, audio: bytes) -> None:
         if self._call is None:
-            options = await asyncio.to_thread(self._options)
-            rate = round(self._config.sample_rate)
-            self._call = await self._slot.open(options, rate, "pcm_s16le", self.replies.take)
+            options, has_unknown = await asyncio.to_thread(self._options)
+            self.replies.unmatched = UNKNOWN if has_unknown else ""
+            header = wav_header(audio[:LONGEST_HEADER])
+            rate = self._config.sample_rate or (header and header.rate) or self._default_rate
+            self._call = await self._slot.open(options, round(rate), "pcm_s16le", self.replies.take)
         await self._call.feed(audio)
 
     async def configure(self, changes: Config) -> None:
-        config = self._config.model_copy(update=changes.model_dump(exclude_unset=True))
-        if config.model_dump() != self._config.model_dump():
+        config = self._config.model_copy(update={name: getattr(changes, name) for name in changes.model_fields_set})
+        if dict(config) != dict(self._config):
             await self.finish()
-            self._config, replies = config, self.replies
-            replies.words, replies.alternatives = config.words, config.max_alternatives > 0
-            replies.unmatched = UNKNOWN if any(UNKNOWN in phrase for phrase in config.phrase_list or ()) else ""
+            self._config = config
+            self._shape_replies()
 
     async def finish(self) -> None:
         if self._call:
@@ -110,16 +113,38 @@ class Session:
             self.replies.offset += self._call.duration
             self._call = None
 
-    def _options(self) -> Options:
+    def _shape_replies(self) -> None:
+        self.replies.words, self.replies.alternatives = self._config.words, self._config.max_alternatives > 0
+
+    def _options(self) -> tuple[Options, bool]:
+        """And whether any list of phrases has `[unk]`, which is no phrase but the text of all other speech."""
         config = self._config
         fields = option_fields(self._query) | config.options
         fields |= {"trace": False, "alternatives": min(config.max_alternatives, MOST_ALTERNATIVES)}
         options = Options.parse(fields | ({"model": config.model} if config.model else {}))
-        phrases = [words for phrase in config.phrase_list or () if (words := phrase.replace(UNKNOWN, " ").strip())]
-        if not phrases:
-            return options
-        grammar = grammar_of(phrases, self._models.get(options.model))
-        return Options.parse(options.model_dump(exclude_unset=True) | {"phrases": None, "grammar": grammar})
+        whole, vocabulary = options.phrases or (), config.phrase_list or ()
+        changes: dict[str, Any] = {"phrases": _without_unknown(whole) or None}
+        if phrases := _without_unknown(vocabulary):
+            changes = {"phrases": None, "grammar": grammar_of(phrases, self._models.get(options.model))}
+        has_unknown = any(UNKNOWN in phrase for phrase in (*whole, *vocabulary))
+        return Options.parse(options.model_dump(exclude_unset=True) | changes), has_unknown
+
+
+def _config_in(query: Mapping[str, str]) -> Config:
+    """For clients that send no `config`."""
+    fields: dict[str, Any] = {
+        name: query[name] for name in ("sample_rate", "words", "max_alternatives") if name in query
+    }
+    if "phrase_list" in query:
+        fields["phrase_list"] = listed(query["phrase_list"])
+    try:
+        return Config.model_validate(fields)
+    except ValidationError as error:
+        raise MessageError(describe(error, "URL")) from None
+
+
+def _without_unknown(phrases: Sequence[str]) -> list[str]:
+    return [words for phrase in phrases if (words := phrase.replace(UNKNOWN, " ").strip())]
 
 
 def grammar_of(phrases: Sequence[str], model: Model) -> str:

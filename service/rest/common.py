@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from stentor.engine import Options
 from stentor.service import metrics
 from stentor.service.errors import Problem, signal_for
+from stentor.service.json_limits import parse_options
 
 OPENAI_PATH = "/v1/audio/transcriptions"
 
@@ -44,17 +45,13 @@ class StrictForm(BaseModel):
 
 
 class OptionsForm(StrictForm):
+    # With a `contentMediaType`, Swagger UI would offer a file picker.
     options: str = Field(
-        "{}",
-        description="An `Options` object, as JSON text.",
-        json_schema_extra={
-            "contentMediaType": "application/json",
-            "contentSchema": {"$ref": "#/components/schemas/Options"},
-        },
+        "{}", description='An `Options` object (see Schemas) as JSON text, such as `{"phrases": ["turn left"]}`.'
     )
 
     def parsed_options(self) -> Options:
-        return Options.parse(self.options or "{}")
+        return parse_options(self.options)
 
 
 class FilesForm(OptionsForm):

@@ -1,46 +1,24 @@
 """A result in, and the same result out in another format."""
 
-from collections.abc import Iterator
 from typing import Annotated, Any
 
+import anyio.to_process
+import anyio.to_thread
 from fastapi import APIRouter, Query, Request, Response
-from pydantic import Field, TypeAdapter, ValidationError
-from pydantic_core import SchemaValidator
 from typing_extensions import TypedDict
 
-from stentor.engine.audio.files import MOST_TRACKS
-from stentor.engine.errors import LimitError
-from stentor.engine.events import Result, Trace
-from stentor.engine.options import describe
-from stentor.service.errors import RequestError
-from stentor.service.formats import FORMATS, Format, FormatError, check_installed, render
+from stentor.service import saved_results
+from stentor.service.formats import FORMATS, Format, FormatError, check_installed
 from stentor.service.rest.common import KEYED, PROBLEMS
 from stentor.service.rest.dependencies import ThreadsDep
+from stentor.service.rest.uploads import spooled_body
 
 MAX_RESULT_BYTES = 16 << 20
-MAX_STYLES = 64
-LATEST_SECONDS = 1e7
+LARGE_RESULT_BYTES = 128 << 10
 
 router = APIRouter(tags=["formats"], dependencies=[KEYED], responses=PROBLEMS)
 
-
-def _failing_fast(schema: Any) -> Any:
-    """Else a list of a million wrong items takes seconds, and a gigabyte, to be told of each."""
-    if isinstance(schema, list):
-        return [_failing_fast(part) for part in schema]
-    if isinstance(schema, dict):
-        fast = {"fail_fast": True} if schema.get("type") in ("list", "dict") else {}
-        return {name: _failing_fast(part) for name, part in schema.items()} | fast
-    return schema
-
-
-class _SavedResult(Result):
-    """One saved by version 0.1 has no warnings."""
-
-    warnings: Annotated[list[str], Field(default_factory=list)]
-
-
-_RESULT = SchemaValidator(_failing_fast(TypeAdapter(_SavedResult).core_schema))
+_one_process = anyio.Lock()
 _BODY = {"required": True, "content": {"application/json": {"schema": {"$ref": "#/components/schemas/Result"}}}}
 _ANSWER: dict[str, Any] = {"content": {about.media_type: {} for about in FORMATS.values()}}
 
@@ -73,12 +51,14 @@ async def convert(
     file: Annotated[str | None, Query(max_length=255, description="Labels a table's rows, or titles a plot.")] = None,
 ) -> Response:
     """Writes a result of /v1/recognize in another format. Nothing is stored."""
-    body = bytearray()
-    async for piece in request.stream():
-        body += piece
-        if len(body) > MAX_RESULT_BYTES:
-            raise LimitError(f"the result is larger than the limit of {MAX_RESULT_BYTES} bytes: leave its trace out")
-    written = await threads.run(request, lambda _: render(_parse(body), format, file))
+    too_large = f"the result is larger than the limit of {MAX_RESULT_BYTES} bytes: leave its trace out"
+    async with spooled_body(request, MAX_RESULT_BYTES, too_large) as body:
+        if body.size < LARGE_RESULT_BYTES:
+            written = await threads.run(request, lambda _: saved_results.convert(body.read(), format, file))
+        else:  # parsing it would hold the GIL, and so every live stream, for up to seconds
+            async with _one_process:
+                text = await anyio.to_thread.run_sync(body.read)
+                written = await anyio.to_process.run_sync(saved_results.convert, text, format, file)
     about = FORMATS[format]
     headers = {
         "Content-Disposition": f'attachment; filename="result{about.suffix}"',
@@ -100,39 +80,3 @@ def _info(name: Format) -> FormatInfo:
         "needs_trace": about.needs_trace,
         "unavailable": unavailable,
     }
-
-
-def _parse(body: bytearray) -> Result:
-    """The engine's results always pass. One that was put together elsewhere may not."""
-    try:
-        result: Result = _RESULT.validate_json(body)
-    except ValidationError as error:
-        raise RequestError(describe(error, "result")) from None
-    traces = [*result.get("traces", []), *([result["trace"]] if "trace" in result else [])]
-    tracks = {len(result.get("traces", [0])) - 1, *(each.get("track", 0) for each in result["utterances"])}
-    levels = [each["stress"]["level"] for each in result["utterances"] if each["stress"]]
-    if len(result["styles"]) > MAX_STYLES or not tracks <= set(range(MOST_TRACKS)):
-        raise RequestError(f"result: it may have up to {MAX_STYLES} styles, and tracks 0 to {MOST_TRACKS - 1}")
-    if not all(0 <= time <= LATEST_SECONDS for time in _times(result, traces)):
-        raise RequestError(f"result: every time must lie between 0 and {LATEST_SECONDS:.0f} seconds")
-    if not all(0 <= level <= 1 for level in levels):
-        raise RequestError("result: every stress level must lie between 0 and 1")
-    if not all(_is_whole(trace, len(result["styles"])) for trace in traces):
-        raise RequestError("result: each frame of a trace needs a channel, a level and a probability for each style")
-    return result
-
-
-def _times(result: Result, traces: list[Trace]) -> Iterator[float]:
-    yield from (result["duration"], result["frame_step"], *(trace["start"] for trace in traces))
-    yield from (alert["time"] for alert in result["alerts"])
-    for utterance in result["utterances"]:
-        yield from (utterance["start"], utterance["end"])
-        for word in utterance["words"] + utterance.get("keywords", []):
-            yield from (word["start"], word["end"])
-
-
-def _is_whole(trace: Trace, styles: int) -> bool:
-    return len(trace["path"]) == len(trace["scores"]) == len(trace["level"]) and all(
-        -1 <= channel < styles and len(scores) == styles and all(0 <= value <= 1.001 for value in (level, *scores))
-        for channel, scores, level in zip(trace["path"], trace["scores"], trace["level"], strict=True)
-    )

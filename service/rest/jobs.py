@@ -11,9 +11,10 @@ from fastapi.responses import StreamingResponse
 from stentor.service.batch import Outcomes
 from stentor.service.rest.common import KEYED, PROBLEMS, FilesForm
 from stentor.service.rest.dependencies import JobsDep, RecognizersDep, RunnerDep
+from stentor.service.rest.uploads import FormRoute
 from stentor.service.storage.jobs import Job
 
-router = APIRouter(tags=["jobs"], dependencies=[KEYED], responses=PROBLEMS)
+router = APIRouter(tags=["jobs"], dependencies=[KEYED], responses=PROBLEMS, route_class=FormRoute)
 
 
 @router.post("/v1/jobs", status_code=202)

@@ -6,29 +6,21 @@ import re
 import time
 
 from starlette.datastructures import Headers
-from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from stentor.engine.errors import LimitError, StentorError
+from stentor.engine.errors import LimitError
 from stentor.service import metrics
 from stentor.service.access import Access, Right, bearer
 from stentor.service.errors import BusyError, IdleError, problem_of
 from stentor.service.rest.common import refusal
+from stentor.service.rest.uploads import BodyError
 from stentor.service.settings import Settings
 
 _PROBES = ("/healthz", "/readyz", "/metrics")
 _SPEAKER_LISTING = re.compile(r"/v1/speakers(/[^/]*)?")
 
 log = logging.getLogger(__name__)
-
-
-class BodyError(HTTPException):
-    """FastAPI turns any other exception that is raised while it reads a body into a nameless 400."""
-
-    def __init__(self, cause: StentorError) -> None:
-        super().__init__(400)
-        self.cause = cause
 
 
 def needed_right(method: str, path: str) -> Right:

@@ -6,19 +6,22 @@ import re
 from typing import Annotated, Any
 
 from fastapi import APIRouter, File, Request, Response, UploadFile
-from pydantic import Field
+from pydantic import Field, WithJsonSchema
 
 from stentor.engine import Options, Recognizer, Roster, speaker_model
+from stentor.engine.errors import LimitError
 from stentor.service import batch
 from stentor.service.errors import RequestError
 from stentor.service.rest.common import KEYED, OPENAI_PATH, PROBLEMS, OptionsForm
 from stentor.service.rest.dependencies import RecognizersDep, SettingsDep, ThreadsDep
 from stentor.service.rest.openai_answers import ResponseFormat, as_events, in_format
-from stentor.service.rest.threads import Checkpoint
+from stentor.service.rest.threads import Progress
+from stentor.service.rest.uploads import REFERENCES_FIELD, FormRoute
 
-router = APIRouter(tags=["other products' protocols"], dependencies=[KEYED], responses=PROBLEMS)
+router = APIRouter(tags=["other products' protocols"], dependencies=[KEYED], responses=PROBLEMS, route_class=FormRoute)
 
 MOST_KNOWN_SPEAKERS = 4
+MAX_REFERENCE_BYTES = 12 << 20  # OpenAI takes 10 seconds, which this holds as 96 kHz stereo floats
 _THEIR_MODELS = re.compile(r"whisper-1|gpt-(.{1,40}-)?transcribe(-.*)?")
 
 
@@ -31,7 +34,9 @@ class TranscriptionForm(OptionsForm, extra="ignore"):
     granularities: list[str] = Field([], alias="timestamp_granularities[]")
     keywords: list[str] = Field([], alias="keywords[]", description="Phrases to spot inside any speech.")
     names: list[str] = Field([], alias="known_speaker_names[]", description="Enrolled names, or the references'.")
-    references: list[str] = Field([], alias="known_speaker_references[]", max_length=MOST_KNOWN_SPEAKERS)
+    references: list[Annotated[UploadFile, WithJsonSchema({"type": "string"})]] = Field(
+        [], alias=REFERENCES_FIELD, max_length=MOST_KNOWN_SPEAKERS
+    )
 
     def parsed_options(self) -> Options:
         fields: dict[str, Any] = super().parsed_options().model_dump(exclude_unset=True)
@@ -49,9 +54,12 @@ class TranscriptionForm(OptionsForm, extra="ignore"):
             raise RequestError("`known_speaker_references[]` needs one of `known_speaker_names[]` for each")
         recordings: dict[str, list[io.BytesIO]] = {}
         for name, reference in zip(self.names, self.references, strict=False):
-            head, marker, content = reference.partition(";base64,")
+            if (reference.size or 0) > MAX_REFERENCE_BYTES:
+                raise LimitError(f"a speaker's reference is larger than the limit of {MAX_REFERENCE_BYTES} bytes")
+            reference.file.seek(0)
+            head, marker, content = reference.file.read().partition(b";base64,")
             try:
-                if not (marker and head.startswith("data:")):
+                if not (marker and head.startswith(b"data:")):
                     raise ValueError
                 recordings.setdefault(name, []).append(io.BytesIO(base64.b64decode(content)))
             except ValueError:
@@ -68,15 +76,15 @@ async def transcribe(
     settings: SettingsDep,
 ) -> Response:
     """For OpenAI's clients. Stentor hears the grammar in `options`, and is not for dictation."""
-    options, recordings = form.parsed_options(), form.recordings()
+    options = form.parsed_options()
     language = "english" if (options.model or settings.model) == "en" else form.language or "unknown"
 
-    def work(checkpoint: Checkpoint) -> Response:
+    def work(progress: Progress) -> Response:
         recognizer = recognizers.recognizer(options)
-        if recordings:  # enrolled for this request alone
+        if recordings := form.recordings():  # enrolled for this request alone
             roster = Roster.enrol(speaker_model(recognizer.model, options.speaker_method), recordings)
             recognizer = Recognizer(recognizer.model, recognizer.options, roster)
-        result = batch.recognize(recognizer, form.file.file, settings.max_seconds, lambda _: checkpoint())
+        result = batch.recognize(recognizer, form.file.file, settings.max_seconds, progress)
         if form.stream:
             return as_events(result, diarized=form.response_format == "diarized_json")
         return in_format(result, form.response_format, language, with_words="word" in form.granularities)

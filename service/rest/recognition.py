@@ -11,9 +11,10 @@ from stentor.service import batch
 from stentor.service.errors import RequestError
 from stentor.service.rest.common import KEYED, PROBLEMS, FilesForm, Json, OptionsForm
 from stentor.service.rest.dependencies import RecognizersDep, SettingsDep, ThreadsDep
-from stentor.service.rest.threads import Checkpoint
+from stentor.service.rest.threads import Progress
+from stentor.service.rest.uploads import FormRoute
 
-router = APIRouter(tags=["recognition"], dependencies=[KEYED], responses=PROBLEMS)
+router = APIRouter(tags=["recognition"], dependencies=[KEYED], responses=PROBLEMS, route_class=FormRoute)
 
 
 class FileForm(OptionsForm):
@@ -32,9 +33,9 @@ async def recognize(
     if len((await request.form()).getlist("file")) > 1:
         raise RequestError("this call takes one `file`: send several as `files` to /v1/batch")
 
-    def work(checkpoint: Checkpoint) -> Json:
+    def work(progress: Progress) -> Json:
         recognizer = recognizers.recognizer(form.parsed_options())
-        return Json(batch.recognize(recognizer, form.file.file, settings.max_seconds, lambda _: checkpoint()))
+        return Json(batch.recognize(recognizer, form.file.file, settings.max_seconds, progress))
 
     return await threads.run(request, work)
 
@@ -50,20 +51,21 @@ async def recognize_many(
     """Up to 1,000 files with the same options. A bad file gets its own error, and the others their results."""
     limit = settings.max_seconds
 
-    def work(checkpoint: Checkpoint) -> Json:
+    def work(progress: Progress) -> Json:
         recognizer = recognizers.recognizer(form.parsed_options())
         outcomes, spent, current = [], 0.0, 0.0
 
         def count(seconds: float) -> None:
             nonlocal current
             current = seconds
-            checkpoint()
+            progress(spent + seconds)
+            if spent + seconds > limit:
+                raise LimitError(f"the files together are longer than the limit of {limit:g} seconds: use /v1/jobs")
 
         for name, file in form.uploads():
             outcomes.append(batch.outcome_of(name, partial(batch.recognize, recognizer, file, limit, count)))
             spent, current = spent + current, 0.0
-            if spent > limit:
-                raise LimitError(f"the files together are longer than the limit of {limit:g} seconds: use /v1/jobs")
+            count(0)  # the file's outcome may have taken the error, which is the whole request's
         return Json({"results": outcomes})
 
     return await threads.run(request, work)

@@ -7,15 +7,15 @@ from fastapi import APIRouter, File, Path, Request, Response, UploadFile
 from pydantic import Field
 from typing_extensions import TypedDict
 
-from stentor.engine.errors import LimitError
 from stentor.service.rest.common import KEYED, PROBLEMS, StrictForm
 from stentor.service.rest.dependencies import RecognizersDep, SpeakersDep, ThreadsDep
-from stentor.service.rest.threads import Checkpoint
+from stentor.service.rest.threads import Progress
+from stentor.service.rest.uploads import FormRoute, spooled_body
 from stentor.service.storage.speakers import SpeakerInfo
 
 MAX_EXPORT_BYTES = 32 << 20  # the longest enrolment takes 24 MB
 
-router = APIRouter(tags=["speakers"], dependencies=[KEYED], responses=PROBLEMS)
+router = APIRouter(tags=["speakers"], dependencies=[KEYED], responses=PROBLEMS, route_class=FormRoute)
 
 Name = Annotated[str, Path(description="1 to 100 characters of any script, with no slash.")]
 _BYTES: dict[str, Any] = {"content": {"application/octet-stream": {}}}
@@ -50,12 +50,14 @@ async def enrol(
 ) -> SpeakerInfo:
     """Enrols the speaker, or adds to the enrolment. Features are stored, and the audio is not."""
 
-    def recordings(checkpoint: Checkpoint) -> Iterator[BinaryIO]:
+    def recordings(progress: Progress) -> Iterator[BinaryIO]:
         for upload in form.files:
-            checkpoint()
+            progress(0)
             yield upload.file
 
-    return await threads.run(request, lambda check: recognizers.enrol(name, recordings(check), form.model or None))
+    return await threads.run(
+        request, lambda progress: recognizers.enrol(name, recordings(progress), form.model or None)
+    )
 
 
 @router.delete("/v1/speakers/{name}", status_code=204)
@@ -73,9 +75,5 @@ def export_speaker(name: Name, speakers: SpeakersDep) -> Response:
 @router.put("/v1/speakers/{name}/export", openapi_extra={"requestBody": {"required": True, **_BYTES}})
 async def import_speaker(name: Name, request: Request, recognizers: RecognizersDep, threads: ThreadsDep) -> SpeakerInfo:
     """Creates or replaces the enrolment from an export."""
-    export = bytearray()
-    async for piece in request.stream():
-        export += piece
-        if len(export) > MAX_EXPORT_BYTES:
-            raise LimitError(f"an export is no larger than {MAX_EXPORT_BYTES} bytes")
-    return await threads.run(request, lambda _: recognizers.restore(name, bytes(export)))
+    async with spooled_body(request, MAX_EXPORT_BYTES, f"an export is no larger than {MAX_EXPORT_BYTES} bytes") as body:
+        return await threads.run(request, lambda _: recognizers.restore(name, body.read()))

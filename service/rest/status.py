@@ -9,7 +9,7 @@ from typing_extensions import TypedDict
 
 from stentor.service import metrics
 from stentor.service.rest.common import KEYED, PROBLEMS
-from stentor.service.rest.dependencies import ModelsDep, SettingsDep, SpeakersDep
+from stentor.service.rest.dependencies import JobsDep, ModelsDep, SettingsDep
 
 router = APIRouter(tags=["status"], responses=PROBLEMS)
 
@@ -18,12 +18,23 @@ class Health(TypedDict):
     status: Literal["ok"]
 
 
+class OpenAiModel(TypedDict):
+    """The fields that OpenAI's clients read."""
+
+    id: str
+    object: Literal["model"]
+    created: int
+    owned_by: str
+
+
 class Models(TypedDict):
     default: str
     models: list[str]
+    object: Literal["list"]
+    data: list[OpenAiModel]
 
 
-class ModelInfo(TypedDict):
+class ModelInfo(OpenAiModel):
     name: str
     sample_rate: int
     frame_step: float
@@ -39,9 +50,9 @@ async def health() -> Health:
 
 
 @router.get("/readyz")
-def readiness(speakers: SpeakersDep) -> Health:
-    """As /healthz, and the database answers too."""
-    speakers.revision()
+def readiness(jobs: JobsDep) -> Health:
+    """As /healthz, and the database answers, the data folder can be written to, and no job is paused."""
+    jobs.check_storage()
     return {"status": "ok"}
 
 
@@ -52,7 +63,8 @@ def prometheus_metrics() -> PlainTextResponse:
 
 @router.get("/v1/models", dependencies=[KEYED])
 def list_models(models: ModelsDep) -> Models:
-    return {"default": models.default, "models": models.names()}
+    names = models.names()
+    return {"default": models.default, "models": names, "object": "list", "data": list(map(_for_openai, names))}
 
 
 @router.get("/v1/models/{name}", dependencies=[KEYED])
@@ -60,6 +72,7 @@ def get_model(name: str, models: ModelsDep, settings: SettingsDep) -> ModelInfo:
     """Its styles are not listed on a server that has stress turned off."""
     model, stress = models.get(name), settings.stress
     return {
+        **_for_openai(name),
         "name": name,
         "sample_rate": model.rate,
         "frame_step": model.acoustics.frame_step,
@@ -67,3 +80,7 @@ def get_model(name: str, models: ModelsDep, settings: SettingsDep) -> ModelInfo:
         "stressed": list(model.stressed) if stress else [],
         "commands": list(model.commands),
     }
+
+
+def _for_openai(name: str) -> OpenAiModel:
+    return {"id": name, "object": "model", "created": 0, "owned_by": "stentor"}

@@ -102,6 +102,7 @@ class SpeakerStore:
     def add(
         self, name: str, clips: Sequence[EnrolmentClip], model: str, vector: Floats, made_at: int | None
     ) -> SpeakerInfo:
+        self._database.prepare_to_grow(_size_of(clips))
         with self._database.transaction() as connection:
             revision = _lock(connection)
             before = _find(connection, name)
@@ -111,6 +112,7 @@ class SpeakerStore:
             return _info(after)
 
     def replace(self, name: str, clips: Sequence[EnrolmentClip], model: str, vector: Floats) -> SpeakerInfo:
+        self._database.prepare_to_grow(_size_of(clips))
         with self._database.transaction() as connection:
             revision = _lock(connection)
             if before := _find(connection, name):
@@ -120,7 +122,7 @@ class SpeakerStore:
             return _info(after)
 
     def delete(self, name: str) -> None:
-        with self._database.transaction() as connection:
+        def erase(connection: sa.Connection) -> None:
             _lock(connection)
             _remove(connection, _need(connection, name).id)
             if self._database.is_sqlite:
@@ -130,9 +132,15 @@ class SpeakerStore:
                 if others:
                     connection.execute(sa.insert(speakers), others)
 
+        self._database.even_if_full(erase)
+
     def list(self) -> list[SpeakerInfo]:
         with self._database.transaction() as connection:
             return sorted(map(_info, connection.execute(sa.select(speakers))), key=lambda info: info["name"])
+
+
+def _size_of(clips: Sequence[EnrolmentClip]) -> int:
+    return sum(rows.nbytes for clip in clips for rows in clip.values())
 
 
 def _lock(connection: sa.Connection, step: int = 1) -> int:

@@ -24,6 +24,9 @@ class Erasable(sa.TypeDecorator[bytes]):
 
 metadata = sa.MetaData()
 
+# One row, made with the schema: a data folder knows its database by it.
+instance = sa.Table("instance", metadata, sa.Column("id", sa.Uuid, nullable=False))
+
 # One row, counted up by every change to the speakers: it is the writers' lock, and the readers' cache key.
 roster = sa.Table("roster", metadata, sa.Column("revision", sa.BigInteger, nullable=False))
 

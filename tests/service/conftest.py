@@ -112,17 +112,19 @@ class Address:
 
 
 class Server(Address):
-    def __init__(self, data, model_path, **settings):
+    def __init__(self, data, model_path, wrapper=(), **settings):
         super().__init__(free_port(), settings.get("admin_keys"))
         (data / "models").mkdir(parents=True, exist_ok=True)
         if not (data / "models" / "words").exists():
             shutil.copy(model_path, data / "models" / "words")
+        self.expected_errors = []
         self.data, self.log = data, data.parent / f"server-{self.port}.log"
         settings = {"port": self.port, "data": data, "model": "words", "drain_seconds": 0.2} | settings
         environment = {name: value for name, value in os.environ.items() if not name.startswith("STENTOR_")}
         environment |= {f"STENTOR_{name.upper()}": str(value) for name, value in settings.items()}
         with self.log.open("wb") as log:
-            self.process = subprocess.Popen([sys.executable, "-m", "stentor.service"], env=environment, stderr=log)
+            command = [*wrapper, sys.executable, "-m", "stentor.service"]
+            self.process = subprocess.Popen(command, env=environment, stderr=log)
 
     def ready(self):
         wait_until(lambda: self.answers() or self.process.poll() is not None, 300)
@@ -131,6 +133,30 @@ class Server(Address):
 
     def records(self):
         return [json.loads(line) for line in self.log.read_text().splitlines()]
+
+    @contextmanager
+    def limited(self, resource, value):
+        """Under a limit that the kernel enforces."""
+        process = psutil.Process(self.process.pid)
+        before = process.rlimit(resource)
+        process.rlimit(resource, (value, before[1]))
+        try:
+            yield
+        finally:
+            process.rlimit(resource, before)
+
+    @contextmanager
+    def capped(self, megabytes, cpu_seconds):
+        """Past so much more memory its allocations fail, and past so much more time it is killed."""
+        process = psutil.Process(self.process.pid)
+        with (
+            self.limited(psutil.RLIMIT_DATA, process.memory_info().data + (megabytes << 20)),
+            self.limited(psutil.RLIMIT_CPU, round(self.cpu_seconds()) + cpu_seconds),
+        ):
+            yield
+
+    def cpu_seconds(self):
+        return sum(psutil.Process(self.process.pid).cpu_times()[:2])
 
     def terminate(self):
         self.process.send_signal(signal.SIGTERM)
@@ -145,7 +171,8 @@ class Server(Address):
     def close(self):
         self.kill()
         self.http.close()
-        assert not [line for line in self.log.read_text().splitlines() if '"level":"error"' in line]
+        errors = [json.loads(line) for line in self.log.read_text().splitlines() if '"level":"error"' in line]
+        assert not [error for error in errors if error["message"] not in self.expected_errors]
 
 
 @pytest.fixture(scope="session")
@@ -180,6 +207,8 @@ def strict(tmp_path_factory, word_model_path):
         max_seconds=10,
         max_job_seconds=20,
         idle_seconds=1.5,
+        ping_seconds=0.2,
+        vosk_sample_rate=16000,
         log_level="debug",
     )
     yield server.ready()

@@ -278,3 +278,30 @@ def test_a_server_that_shuts_down_says_so_and_frees_the_microphone(visit, launch
     expect(page.get_by_role("alert")).to_contain_text("shutting down")
     assert page.evaluate("track.readyState") == "ended"
     expect(button(page, "Download")).to_be_enabled()
+
+
+@pytest.mark.parametrize("call", ["recognize", "recognize_many"])
+def test_the_api_page_makes_a_call_with_the_network_blocked(browser, server, kit, tmp_path, call):
+    def only_this_server(route):
+        if route.request.url.startswith(f"{server.url}/"):
+            route.continue_()
+        else:
+            blocked.append(route.request.url)
+            route.abort()
+
+    blocked, clip = [], tmp_path / "clip.wav"
+    clip.write_bytes(kit.wav("left"))
+    with browser.new_context() as context:
+        context.route("**/*", only_this_server)
+        page = context.new_page()
+        page.goto(f"{server.url}/docs")
+        block = page.locator(f"#operations-recognition-{call}")
+        block.locator(".opblock-summary-control").click()
+        block.get_by_role("button", name="Try it out").click()
+        block.locator("[data-property-name=options] input[type=text]").fill('{"phrases": ["left"], "stress": false}')
+        block.locator("input[type=file]").set_input_files(clip)
+        block.get_by_role("button", name="Execute").click()
+        answer = block.locator(".live-responses-table")
+        expect(answer).to_contain_text('"text": "left"')
+        expect(answer).to_contain_text('"stress": null')
+    assert not blocked

@@ -1,14 +1,19 @@
+import errno
 import io
 import json
 import os
+import shutil
 import time
 from uuid import UUID, uuid4
 
 import pytest
 
 from stentor.engine import Options
-from stentor.service.errors import BusyError, UnfinishedError
+from stentor.service.errors import BusyError, StorageError, UnfinishedError
+from stentor.service.recognizer_cache import RecognizerCache
+from stentor.service.runner import Runner
 from stentor.service.settings import Settings
+from stentor.service.storage import job_folder
 from stentor.service.storage.database import Database
 from stentor.service.storage.jobs import JobStore
 
@@ -113,3 +118,55 @@ def test_a_result_stored_with_no_warnings_is_served_and_rendered(server, kit):
     stored.write_text(json.dumps(old))
     assert results(server, kit, reply.headers["Location"]) == outcomes
     assert '"go"' in server.http.post("/v1/formats/csv", json=old["result"]).text
+
+
+def test_a_sweep_removes_only_its_own_database_s_folders(store, tmp_path):
+    job = UUID(store.submit(Options(), [("a", io.BytesIO(b"a"))])["id"])
+    folder, settings = store.folder(job).path, Settings.load(data=tmp_path / "other")
+    orphan = shutil.copytree(folder, store.folder(uuid4()).path)
+    (settings.data / "jobs").parent.mkdir()
+    other = Database(settings)
+    (settings.data / "jobs").symlink_to(folder.parent)
+    for path in (folder, orphan):
+        os.utime(path, (0, 0))
+    JobStore(other, settings).sweep()
+    other.close()
+    assert (folder.exists(), orphan.exists()) == (True, True)
+    store.sweep()
+    assert (folder.exists(), orphan.exists()) == (True, False)
+
+
+def test_a_job_that_the_database_refuses_leaves_nothing(store, tmp_path):
+    class Upload(io.BytesIO):
+        def read(self, size):
+            with store._database.transaction() as connection:
+                connection.exec_driver_sql("DROP TABLE jobs")
+            return b""
+
+    with pytest.raises(StorageError):
+        store.submit(Options(), [("a", Upload())])
+    assert not list((tmp_path / "jobs").iterdir())
+
+
+def test_audio_that_the_disk_cannot_read_is_not_blamed(tmp_path, word_model_path, kit, monkeypatch):
+    class Failing(io.BytesIO):
+        def readinto(self, buffer):
+            if self.tell() > 100_000:
+                raise OSError(errno.EIO, "Input/output error")
+            return super().readinto(buffer)
+
+    (tmp_path / "models").mkdir()
+    shutil.copy(word_model_path, tmp_path / "models" / "words")
+    settings, audio = Settings.load(data=tmp_path, model="words"), kit.wav("go", repeats=20)
+    with RecognizerCache(settings) as recognizers:
+        store = JobStore(recognizers.database, settings)
+        runner = Runner(settings, recognizers, store, lambda: None)
+        job = UUID(store.submit(Options(), [("a", io.BytesIO(audio))])["id"])
+        with monkeypatch.context() as patch:
+            patch.setattr(job_folder, "FileIO", lambda _: Failing(audio))
+            runner.start()
+            kit.wait_until(lambda: store.get(job)["status"] in ("paused", "done"))
+            assert (store.get(job)["status"], store.folder(job).audio(0).read_bytes()) == ("paused", audio)
+        kit.wait_until(lambda: store.get(job)["status"] == "done")
+        runner.stop()
+        assert len(json.loads(next(store.outcomes(job)))["result"]["utterances"]) == 20

@@ -1,18 +1,27 @@
 """Clients that send too much, too little or nothing, and what the others see meanwhile."""
 
 import asyncio
+import io
+import json
 import os
+import select
 import socket
 import struct
 import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 
+import numpy as np
 import psutil
 import pytest
+import soundfile
 from websockets.frames import Frame, Opcode
 
 from stentor.engine import Options
+from stentor.engine.errors import LimitError
 from stentor.service.errors import BusyError
+from stentor.service.live.messages import option_fields
 from stentor.service.live.recognizers import AsyncRecognizers
 from stentor.service.live.scheduler import Scheduler
 from stentor.service.recognizer_cache import RecognizerCache
@@ -65,6 +74,10 @@ def reset(connection):
     connection.close()
 
 
+def dropped(server):
+    return sum(record.get("status") == 0 for record in server.records())
+
+
 def memory(server):
     return psutil.Process(server.process.pid).memory_info().rss
 
@@ -101,10 +114,120 @@ def test_long_audio_is_refused_in_one_file_or_in_many(strict, kit):
     ids=["nested", "doubling"],
 )
 def test_a_runaway_grammar_is_refused_in_bounded_memory(server, kit, rules):
-    before = memory(server)
-    reply = server.recognize(kit.wav("go"), grammar=f"#JSGF V1.0; grammar g; {rules}")
+    with server.capped(megabytes=300, cpu_seconds=20):
+        reply = server.recognize(kit.wav("go"), grammar=f"#JSGF V1.0; grammar g; {rules}")
     assert reply.json()["code"] in ("bad_grammar", "over_limit")
-    assert memory(server) - before < 300e6
+
+
+def form(*parts):
+    for head, content in parts:
+        yield f"--b\r\nContent-Disposition: form-data; {head}\r\n\r\n".encode() + content + b"\r\n"
+    yield b"--b--\r\n"
+
+
+def post_form(server, path, parts):
+    return server.http.post(path, content=form(*parts), headers={"Content-Type": "multipart/form-data; boundary=b"})
+
+
+def test_a_form_of_many_parts_takes_little_memory_and_few_descriptors(server, kit):
+    padding = b"JUNK" + struct.pack("<I", 1_000_000) + bytes(1_000_000)
+    words = ["go", "stop"]
+    files = [('name="files"; filename="a"', kit.wav(word) + padding) for word in words] * 150
+    descriptors = psutil.Process(server.process.pid).num_fds() + 100
+    with server.capped(megabytes=200, cpu_seconds=60), server.limited(psutil.RLIMIT_NOFILE, descriptors):
+        outcomes = post_form(server, "/v1/batch", files).json()["results"]
+        assert [outcome["result"]["utterances"][0]["text"] for outcome in outcomes] == words * 150
+        for parts in ([('name="keywords[]"', b"x" * 1_000_000)] * 300, [('name="file"; filename="a"', b"")] * 1001):
+            assert "maximum" in post_form(server, "/v1/audio/transcriptions", parts).json()["message"].lower()
+
+
+def silence(seconds):
+    file = io.BytesIO()
+    soundfile.write(file, np.zeros(seconds * 4000, np.int16), 4000, format="FLAC")
+    return file.getvalue()
+
+
+def test_long_files_do_not_keep_a_short_one_waiting(server, kit):
+    body = PART + silence(7000) + b"\r\n--b--\r\n"
+    count, began = dropped(server), server.cpu_seconds()
+    with server.capped(megabytes=300, cpu_seconds=30):
+        with ExitStack() as stack:
+            uploads = [stack.enter_context(raw(server, UPLOAD + f"Content-Length: {len(body)}\r\n")) for _ in range(8)]
+            for upload in uploads:
+                upload.sendall(body)
+            kit.wait_until(lambda: server.cpu_seconds() > began + 0.5)
+            assert server.recognize(kit.wav("go")).json()["utterances"][0]["text"] == "go"
+            assert select.select(uploads, [], [], 0)[0] == []
+        kit.wait_until(lambda: dropped(server) == count + 8)
+
+
+def test_long_files_that_wait_for_their_turn_get_whole_results(server, kit):
+    audio = kit.wav("left go", repeats=80)
+    with ThreadPoolExecutor(7) as pool:
+        first, *others = pool.map(lambda _: server.recognize(audio).json(), range(7))
+    assert [utterance["text"] for utterance in first["utterances"]] == ["left go"] * 80
+    assert others == [first] * 6
+
+
+NESTED = '{"x": [' + "[[[[[[[[[[]]]]]]]]]]," * 49_000 + "0]}"
+
+
+@pytest.mark.parametrize(
+    ("path", "message"),
+    [
+        ("/v1/stream", f'{{"type": "start", "options": {NESTED}}}'),
+        ("/v1/stream", json.dumps({"type": "start", **dict.fromkeys(range(80_000), 0)})),
+        ("/", f'{{"config": {{"options": {NESTED}}}}}'),
+        ("/v1/twilio/events", NESTED),
+    ],
+    ids=range(4),
+)
+def test_a_message_that_is_costly_to_parse_is_refused_unparsed(server, kit, path, message):
+    with server.capped(megabytes=100, cpu_seconds=5), server.connect(path) as websocket:
+        websocket.send(message)
+        assert [event["code"] for event in kit.rest_of(websocket)] == ["over_limit"]
+
+
+def test_options_that_are_costly_to_parse_are_refused_and_the_largest_real_ones_pass(server, kit):
+    reply = server.http.post("/v1/recognize", files={"file": kit.wav("go")}, data={"options": NESTED})
+    assert reply.json()["code"] == "over_limit"
+    with pytest.raises(LimitError):
+        option_fields({"options": NESTED})
+    pronunciations = {f"w{number}": ["G OW"] for number in range(20_000)}
+    largest = {"pronunciations": pronunciations, "grammar": '\\"[{:\\' * 60_000}
+    assert option_fields({"options": json.dumps(largest)})["grammar"] == largest["grammar"]
+
+
+def test_a_large_result_is_converted_outside_the_worker(server, kit):
+    result = server.recognize(kit.wav("left go", repeats=40), trace=True)
+    assert len(result.content) > 200_000
+    costly = '{"x": [' + "[]," * 5_000_000 + "0]}"
+    with server.capped(megabytes=200, cpu_seconds=5):
+        assert server.http.post("/v1/formats/srt", content=result.content).text.count("left go") == 40
+        assert server.http.post("/v1/formats/srt", content=costly).json()["code"] == "over_limit"
+
+
+def test_load_is_measured_on_windows_whose_thread_clock_misses_short_rounds(monkeypatch):
+    async def one_round():
+        with monkeypatch.context() as patch:
+            patch.setattr("sys.platform", "win32")
+            patch.setattr(time, "thread_time", lambda: 0.0)
+            scheduler = Scheduler(Settings.load())
+            scheduler.wake_in_next_round(woken := asyncio.get_running_loop().create_future())
+            await woken
+            for _ in range(3):
+                await asyncio.sleep(0)
+            return scheduler.load()
+
+    assert asyncio.run(one_round()) > 0
+
+
+def test_a_quiet_socket_is_pinged_and_is_idle_all_the_same(strict):
+    with raw_stream(strict) as connection:
+        for _ in range(2):
+            read_until(connection, Frame(Opcode.PING, b"").serialize(mask=False))
+            connection.sendall(frame(b"", Opcode.PONG))
+        read_until(connection, b'"idle"')
 
 
 def test_a_message_too_large_still_gets_the_finals_before_it(strict, kit):
@@ -171,7 +294,7 @@ def test_a_client_that_floods_and_never_reads_is_held_back_and_harms_no_other(se
             return
         held_back.set()
 
-    with raw_stream(server) as connection:
+    with server.capped(megabytes=100, cpu_seconds=60), raw_stream(server) as connection:
         connection.settimeout(1)
         flooding = threading.Thread(target=send)
         flooding.start()
@@ -210,9 +333,10 @@ def test_a_bad_handshake_gets_one_4xx(server, head):
 def test_a_request_whose_client_has_left_is_dropped(server, kit):
     body = PART + kit.wav("left right go stop", repeats=1000) + b"\r\n--b--\r\n"
     before = server.metric("stentor_audio_seconds_total")
+    count = dropped(server)
     with raw(server, UPLOAD + f"Content-Length: {len(body)}\r\n") as connection:
         connection.sendall(body)
-    kit.wait_until(lambda: any(record.get("status") == 0 for record in server.records()))
+    kit.wait_until(lambda: dropped(server) > count)
     assert server.metric("stentor_audio_seconds_total") == before
 
 

@@ -4,29 +4,32 @@ import base64
 import io
 import json
 
+import numpy as np
 import openai
 import pytest
+import soundfile
 import srt
 import webvtt
 
+from stentor.models.data.synthetic import say
 
-def transcriptions(server, key="unused"):
+
+def client(server, key="unused"):
     """Strict: the package checks every answer against its own types."""
-    client = openai.OpenAI(
+    return openai.OpenAI(
         base_url=f"{server.url}/v1",
         api_key=key,
         max_retries=0,
         http_client=openai.DefaultHttpxClient(trust_env=False),
         _strict_response_validation=True,
     )
-    return client.audio.transcriptions
 
 
 @pytest.fixture
 def create(server, kit):
     def create(audio=None, model="whisper-1", **fields):
         audio = audio or kit.wav("left go", "angry", repeats=2)
-        return transcriptions(server).create(file=("call.wav", audio), model=model, **fields)
+        return client(server).audio.transcriptions.create(file=("call.wav", audio), model=model, **fields)
 
     return create
 
@@ -98,7 +101,9 @@ def test_mistakes_raise_the_package_s_own_errors(create, server):
 
 def test_keys_origins_and_limits_hold(strict, kit):
     def create(key, repeats=1, **fields):
-        return transcriptions(strict, key).create(file=kit.wav("go", repeats=repeats), model="whisper-1", **fields)
+        return client(strict, key).audio.transcriptions.create(
+            file=kit.wav("go", repeats=repeats), model="whisper-1", **fields
+        )
 
     assert [(part["text"], part["stress"]) for part in create(kit.USER_KEY).utterances] == [("go", None)]
     with pytest.raises(openai.AuthenticationError):
@@ -107,3 +112,21 @@ def test_keys_origins_and_limits_hold(strict, kit):
         create(kit.USER_KEY, extra_headers={"Origin": "https://other.example"})
     with pytest.raises(openai.APIStatusError, match="limit of 10 seconds"):
         create(kit.USER_KEY, repeats=10)
+
+
+def test_models_are_listed(server):
+    listed = [model.id for model in client(server).models.list()]
+    assert listed == server.http.get("/v1/models").json()["models"]
+    assert client(server).models.retrieve("words").id in listed
+
+
+def test_speaker_references_may_be_ten_seconds_of_studio_audio(create, kit):
+    def reference(name):
+        file, samples = io.BytesIO(), say("left right go stop " * 4, speaker=name, take=2, rate=48000).samples
+        soundfile.write(file, np.stack([samples[:480_000]] * 2, 1), 48000, "FLOAT", format="WAV")
+        assert file.tell() > 2 << 20
+        return f"data:audio/wav;base64,{base64.b64encode(file.getvalue()).decode()}"
+
+    known = {"known_speaker_names": ["ada", "ben"], "known_speaker_references": [reference("ada"), reference("ben")]}
+    answer = create(kit.wav("left right go stop", speaker="ben"), response_format="diarized_json", **known)
+    assert answer.utterances[0]["speaker"]["ranking"][0]["name"] == "ben"

@@ -2,7 +2,9 @@
 
 import itertools
 import shutil
+import socket
 import subprocess
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from pathlib import Path
@@ -126,3 +128,33 @@ def test_two_replicas_behind_nginx_with_postgresql(database_url, nginx, launch, 
         websocket.send('{"type": "end"}')
         assert kit.next_of(websocket, "final")["speaker"]["ranking"][0]["name"] == "ben"
     assert survivor.http.get("/readyz").status_code == 200
+
+
+def test_a_killed_worker_is_logged_and_replaced_and_none_outlives_a_killed_parent(launch, kit):
+    def warm():
+        return [record["pid"] for record in server.records() if record["message"] == "kernels are warm"]
+
+    server = launch(workers=2).ready()
+    server.expected_errors.append("a worker died")
+    kit.wait_until(lambda: len(warm()) == 2)
+    doomed = psutil.Process(warm()[0])
+    doomed.suspend()  # a supervisor that asks each worker how it is would now be waiting for this one
+    time.sleep(1)
+    doomed.kill()
+    kit.wait_until(lambda: len(warm()) == 3)
+    (death,) = (record for record in server.records() if record["level"] == "error")
+    assert (death["worker"], death["exit_code"]) == (doomed.pid, -9)
+
+    workers = [psutil.Process(pid) for pid in warm()[1:]]
+    try:
+        with server.stream() as websocket:
+            websocket.send(kit.pcm("left right")[:-9000])
+            server.process.kill()
+            assert kit.next_of(websocket, "final")["text"] == "left right"
+            assert kit.rest_of(websocket)[-1]["code"] == "shutting_down"
+        kit.wait_until(lambda: sum(record["message"] == "stopped" for record in server.records()) == 2)
+        socket.create_server(("127.0.0.1", server.port)).close()
+    finally:
+        for worker in workers:
+            with suppress(psutil.NoSuchProcess):
+                worker.kill()

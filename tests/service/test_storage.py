@@ -1,3 +1,4 @@
+import io
 import shutil
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
@@ -6,6 +7,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+import safetensors.numpy
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
@@ -17,6 +19,8 @@ from stentor.service.errors import SpeakerError, StorageError
 from stentor.service.recognizer_cache import RecognizerCache
 from stentor.service.settings import Settings
 from stentor.service.storage.clips import pack, unpack
+from stentor.service.storage.database import Database
+from stentor.service.storage.jobs import JobStore
 from stentor.service.storage.tables import metadata, recordings
 
 
@@ -133,3 +137,94 @@ def test_a_database_that_cannot_be_opened_is_named(settings):
 def test_an_export_that_holds_no_features_is_refused(rows):
     with pytest.raises(SpeakerError, match="damaged"):
         unpack(pack([{8000: rows, 16000: np.zeros((3, 65), np.float16)}]))
+
+
+def as_released(export):
+    """The same export in format 1, which has no checksum."""
+    tensors = {name: rows for name, rows in safetensors.numpy.load(export).items() if "/" in name}
+    return safetensors.numpy.save({"version": np.array([1], np.int32), **tensors})
+
+
+def test_a_damaged_export_is_refused_and_replaces_nothing(settings):
+    with RecognizerCache(settings) as recognizers:
+        recognizers.enrol("ada", [speech("ada")])
+        export = recognizers.speakers.export("ada")
+        old = as_released(export)
+        recognizers.restore("ada", old)
+        zeroed = [
+            whole[:first] + bytes(count) + whole[first + count :]
+            for whole in (old, export)
+            for first, count in ((2000, len(whole) - 2000), (len(whole) // 2, 8))
+        ]
+        for damaged in (*zeroed, export[:-100] + bytes([export[-100] ^ 1]) + export[-99:]):
+            with pytest.raises(SpeakerError, match="damaged"):
+                recognizers.restore("ada", damaged)
+        assert recognizers.speakers.export("ada") == export
+
+
+@pytest.mark.parametrize("size", [0, 1, 4096])
+def test_a_database_that_was_cut_short_is_refused_untouched(settings, size):
+    with RecognizerCache(settings) as recognizers:
+        recognizers.enrol("ada", [speech("ada")])
+    settings.database_file.write_bytes(remains := settings.database_file.read_bytes()[:size])
+    with pytest.raises(StorageError, match=r"stentor\.db|malformed"):
+        RecognizerCache(settings)
+    assert settings.database_file.read_bytes() == remains
+
+
+def test_processes_that_start_together_make_one_database(settings):
+    with ThreadPoolExecutor(8) as pool:
+        databases = list(pool.map(Database, [settings] * 8))
+    assert len({database.id for database in databases}) == 1
+    for database in databases:
+        database.close()
+
+
+def test_a_released_database_opens_whole(recognizers, settings):
+    recognizers.enrol("ada", [speech("ada")])
+    export = recognizers.speakers.export("ada")
+    with recognizers.database.transaction() as connection:
+        connection.execute(recordings.update().values(features=as_released(export)))
+        connection.exec_driver_sql("DROP TABLE instance")
+        connection.exec_driver_sql("UPDATE alembic_version SET version_num = '1'")
+        url = None if recognizers.database.is_sqlite else connection.engine.url.render_as_string(hide_password=False)
+    (settings.data / "jobs" / "00000000-0000-0000-0000-000000000000").mkdir(parents=True)
+    start(settings, url)
+    with RecognizerCache(settings.model_copy(update={"database_url": url})) as upgraded:
+        assert upgraded.speakers.export("ada") == export
+        assert upgraded.roster(upgraded.models.get()).names == ("ada",)
+
+
+def start(settings, url=None, job=False):
+    """What a server does to its data folder as it starts."""
+    settings = settings.model_copy(update={"database_url": url})
+    with closing(Database(settings, serving=True)) as database:
+        if job:
+            JobStore(database, settings).submit(Options(), [("a", io.BytesIO(b"a"))])
+
+
+def test_a_data_folder_is_served_with_its_own_database_alone(settings, database_url, postgresql):
+    start(settings)
+    start(settings, database_url, job=True)  # the move from SQLite, while no job is stored
+    settings.database_file.unlink()
+    assert settings.has_database
+    with pytest.raises(StorageError, match="STENTOR_DATABASE_URL"):
+        RecognizerCache(settings)
+    with pytest.raises(StorageError, match="another database"):
+        start(settings, f"{postgresql}/postgres")
+    start(settings, database_url)
+    settings.binding_file.unlink()  # as the last release left it
+    with pytest.raises(StorageError, match="STENTOR_DATABASE_URL"):
+        start(settings)
+    assert not settings.database_file.exists()
+    assert len(list(settings.data.glob("jobs/*/0.audio"))) == 1
+
+
+def test_a_served_folder_misses_its_sqlite_file_and_does_not_leave_its_jobs(settings, database_url):
+    start(settings, job=True)
+    with pytest.raises(StorageError, match="another database"):
+        start(settings, database_url)
+    RecognizerCache(settings.model_copy(update={"database_url": database_url})).database.close()  # to import speakers
+    settings.database_file.unlink()
+    with pytest.raises(StorageError, match="is missing"):
+        RecognizerCache(settings)

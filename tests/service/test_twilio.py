@@ -9,6 +9,7 @@ import threading
 from contextlib import ExitStack, contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import count
+from socket import socket as tcp_socket
 
 import numpy as np
 import pytest
@@ -135,14 +136,15 @@ def test_a_dropped_call_gives_its_last_words_and_a_mistake_is_reported(server, c
         assert [event["text"] for event in finals(one_call(subscriber))] == ["left"]
         for media, how, code in [([], {"phrases": "up"}, "bad_grammar"), ([(0, "outbound", b"")], {}, "bad_message")]:
             with calling(server, media, sid="2", **how) as (socket, _):
-                assert kit.rest_of(socket)[0]["code"] == one_call(subscriber)[1]["code"] == code
+                assert kit.rest_of(socket) == []  # Twilio's socket goes one way
+                assert socket.close_reason == one_call(subscriber)[1]["code"] == code
 
 
 def test_keys_origins_and_limits_hold(strict, call, kit):
     with subscribed(strict, key=kit.ADMIN_KEY) as everything, subscribed(strict, key=kit.USER_KEY, call_sid="CA1"):
         for parameters in ({}, {"key": "wrong"}):
             with calling(strict, [], **parameters) as (socket, _):
-                assert kit.rest_of(socket)[0]["code"] == "unauthorized"
+                assert (kit.rest_of(socket), socket.close_code, socket.close_reason) == ([], 1008, "unauthorized")
         call(strict, packets(kit.pcm("go")), key=kit.USER_KEY)
         events = one_call(everything)
         assert [(event["text"], event["stress"]) for event in finals(events)] == [("go", None)]
@@ -206,6 +208,13 @@ def test_the_webhook_tries_again_in_order_and_follows_no_redirect(receiver, monk
         Settings.load(twilio_webhook="example")
 
 
+@pytest.fixture
+def closed_port():
+    with tcp_socket() as holder:
+        holder.bind(("127.0.0.1", 0))
+        yield holder.getsockname()[1]
+
+
 class Inbox(asyncio.Queue):
     """In place of a subscriber's socket."""
 
@@ -228,7 +237,15 @@ def test_a_subscriber_who_stops_reading_is_told_and_dropped_alone(tmp_path):
     asyncio.run(publish())
 
 
-def test_replicas_share_events_through_postgresql(database_url, tmp_path, kit):
+@pytest.mark.parametrize(
+    "form",
+    [
+        "postgresql://stentor@{host}/{name}?options=-c%20statement_timeout%3D60000&application_name=two%20words",
+        "postgresql://stentor:two%20words@/{name}?host=127.0.0.1:{closed}&host={host}",
+        "postgresql://stentor@127.0.0.1:{closed},{host}/{name}",
+    ],
+)
+def test_replicas_share_events_through_postgresql(database_url, tmp_path, kit, closed_port, form):
     async def relay():
         here, there, inbox = Broker(settings, database), Broker(settings, database), Inbox()
         async with asyncio.timeout(30), there.subscription(inbox, None):
@@ -238,7 +255,8 @@ def test_replicas_share_events_through_postgresql(database_url, tmp_path, kit):
             with kit.database_away(database_url):
                 assert (await inbox.get()).code == "storage_unavailable"
 
-    settings = Settings.load(database_url=database_url, data=tmp_path)
+    host, name = database_url.partition("@")[2].split("/")
+    settings = Settings.load(database_url=form.format(host=host, name=name, closed=closed_port), data=tmp_path)
     database = Database(settings)
     events = [{"call_sid": "CA1", "stream_sid": "MZ1", "text": text} for text in ("go", "go", "𝄞 \n" * 9000)]
     asyncio.run(relay())

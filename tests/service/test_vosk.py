@@ -1,9 +1,12 @@
 """Vosk's protocol, spoken as its own clients and its Asterisk module speak it."""
 
+import io
 import json
 from urllib.parse import urlencode
 
+import numpy as np
 import pytest
+import soundfile
 from websockets.exceptions import InvalidStatus
 
 from stentor.models.data.synthetic import say
@@ -17,6 +20,10 @@ def pieces(audio, size=3200):
 
 def config(**fields):
     return json.dumps({"config": fields})
+
+
+def wideband(text):
+    return (say(text, rate=16000, pause=0.6).samples * 32767).astype("<i2").tobytes()
 
 
 @pytest.fixture
@@ -123,7 +130,7 @@ def test_mistakes_are_named_and_a_model_is_never_a_path(server, kit):
 
 
 def test_keys_origins_and_limits_hold(talk, strict, kit):
-    audio, anonymous = kit.pcm("go"), {"to": strict, "additional_headers": {}}
+    audio, anonymous = wideband("go"), {"to": strict, "additional_headers": {}}
     assert texts(talk(config(key=kit.USER_KEY), audio, **anonymous)) == ["go"]
     replies = talk(audio, path=f"/?key={kit.USER_KEY}", **anonymous)
     assert (texts(replies), [reply["stress"] for reply in replies if "stress" in reply]) == (["go"], [None])
@@ -137,3 +144,31 @@ def test_keys_origins_and_limits_hold(talk, strict, kit):
     with strict.stream(), strict.stream(), strict.connect("/") as socket:
         socket.send(audio)
         assert [event["code"] for event in kit.rest_of(socket)] == ["busy"]
+
+
+def test_the_rate_comes_from_config_the_url_a_wav_header_or_the_setting(talk, strict, kit):
+    wide, file = wideband("right"), io.BytesIO()
+    soundfile.write(file, np.frombuffer(wide, "<i2"), 16000, format="WAV")
+    expected = talk(config(sample_rate=16000), wide)[0]["result"]
+    assert expected[0]["word"] == "right"
+    for replies in (
+        talk(wide, path="/?sample_rate=16000"),
+        talk(config(words=True), wide, path="/?sample_rate=16000.0"),
+        talk(config(sample_rate=16000), wide, path="/?sample_rate=8000"),
+        talk(file.getvalue()),
+        talk(wide, to=strict),
+    ):
+        assert replies[0]["result"] == expected
+    assert texts(talk(kit.pcm("right"), path="/?sample_rate=8000", to=strict)) == ["right"]
+    with strict.connect("/?sample_rate=16k") as socket:
+        socket.send(wide)
+        assert "sample_rate" in kit.rest_of(socket)[0]["message"]
+
+
+@pytest.mark.parametrize(
+    "query",
+    [{"phrases": "left,[unk]"}, {"phrase_list": "left, [unk]"}, {"options": '{"phrases": ["[unk]", "left"]}'}],
+)
+def test_unk_in_the_url_gives_other_speech_a_text(talk, kit, query):
+    replies = talk(*pieces(kit.pcm("left") + kit.pcm("stop")), path="/?" + urlencode(query))
+    assert texts(replies) == ["left", "[unk]"]

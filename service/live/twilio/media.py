@@ -92,6 +92,7 @@ class Track:
 
 
 async def handle(client: Client, streams: Streams, publish: Publish) -> None:
+    client.takes_errors = False  # Twilio's reference allows no message on this socket
     message = await _receive(client)
     if message and message.event == "connected":
         message = await _receive(client)
@@ -113,7 +114,7 @@ async def handle(client: Client, streams: Streams, publish: Publish) -> None:
         await _listen(client, streams, Options.parse(option_fields(start.custom_parameters) | {"trace": False}), tracks)
         if client.socket.ending:
             raise client.socket.ending
-    except Exception as error:  # Twilio would show it to nobody
+    except Exception as error:
         announce({"type": "error", **problem_of(error)})
         raise
     finally:

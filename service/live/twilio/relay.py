@@ -18,7 +18,6 @@ from stentor.service.storage.database import Database
 FOLDER_VARIABLE = "STENTOR_RELAY_FOLDER"  # the server sets it for its workers
 LONGEST_LINE = 8 << 20
 STALL_SECONDS = 5
-CHANNEL = "stentor_calls"
 PIECE_CHARACTERS = 1900  # of up to four bytes each, under NOTIFY's limit of 8,000
 
 Deliver = Callable[[bytes], None]
@@ -89,6 +88,7 @@ class PostgresqlRelay:
 
     def __init__(self, database: Database) -> None:
         self._database = database
+        self._channel = f"stentor_{database.id.hex}"  # installations in two schemas of one database share its channels
 
     async def send(self, lines: Sequence[bytes]) -> None:
         text, batch = b"\n".join(lines).decode(), uuid.uuid4().hex
@@ -102,8 +102,10 @@ class PostgresqlRelay:
 
         batches = defaultdict[str, str](str)
         try:
-            async with await psycopg.AsyncConnection.connect(self._database.address, autocommit=True) as connection:
-                await connection.execute(f"LISTEN {CHANNEL}")
+            async with await psycopg.AsyncConnection.connect(
+                **self._database.connect_arguments, autocommit=True
+            ) as connection:
+                await connection.execute(f"LISTEN {self._channel}")
                 ready.set()
                 async for notice in connection.notifies():
                     batch, left, piece = notice.payload.split(" ", 2)
@@ -117,4 +119,4 @@ class PostgresqlRelay:
     def _notify(self, pieces: Sequence[str]) -> None:
         with self._database.transaction() as connection:
             for piece in pieces:
-                connection.execute(sa.select(sa.func.pg_notify(CHANNEL, piece)))
+                connection.execute(sa.select(sa.func.pg_notify(self._channel, piece)))
