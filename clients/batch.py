@@ -17,7 +17,7 @@ from threadpoolctl import threadpool_limits
 
 from stentor.clients.terminal import CommandError, note, require_extra
 from stentor.engine import Options, Recognizer, Roster
-from stentor.engine.audio.files import AUDIO_SUFFIXES
+from stentor.engine.audio.files import AUDIO_SUFFIXES, RAW_SUFFIXES
 from stentor.engine.errors import AudioError, StentorError
 from stentor.engine.events import Result
 from stentor.engine.model import Model
@@ -53,12 +53,13 @@ class Job:
             return error
 
 
-def audio_files(paths: Sequence[Path]) -> list[Path]:
+def audio_files(paths: Sequence[Path], raw: bool = False) -> list[Path]:
     """The paths in order, each folder replaced by the audio files under it, sorted by name."""
-    return [file for path in paths for file in (_audio_under(path) if path.is_dir() else [path])]
+    suffixes = AUDIO_SUFFIXES | RAW_SUFFIXES if raw else AUDIO_SUFFIXES
+    return [file for path in paths for file in (_audio_under(path, suffixes) if path.is_dir() else [path])]
 
 
-def _audio_under(folder: Path) -> list[Path]:
+def _audio_under(folder: Path, suffixes: frozenset[str]) -> list[Path]:
     def refuse(error: OSError) -> None:
         raise error
 
@@ -66,7 +67,7 @@ def _audio_under(folder: Path) -> list[Path]:
     for parent, folders, names in os.walk(folder, onerror=refuse):
         folders[:] = [name for name in folders if not name.startswith(".")]
         files += [Path(parent, name) for name in names if not name.startswith(".")]
-    audio = sorted(file for file in files if file.suffix.lower() in AUDIO_SUFFIXES)
+    audio = sorted(file for file in files if file.suffix.lower() in suffixes)
     if not audio:
         raise CommandError(f"{folder}: this folder holds no audio files")
     if len(audio) < len(files):

@@ -41,6 +41,10 @@ class Listening:
     model: ModelName = None
     data: Data = None
     tracks: Annotated[Literal["mix", "split"], typer.Option(help="`split` hears a file's tracks apart.")] = "mix"
+    encoding: Annotated[
+        Literal["pcm_s16le", "pcm_f32le", "mulaw", "alaw"] | None, typer.Option(help="Of files that have no header.")
+    ] = None
+    rate: Annotated[int | None, typer.Option(metavar="HZ", help="Of files that have no header.")] = None
     phrases: Annotated[list[str] | None, _flag("Words", "An utterance must be one of these.", "A,B")] = None
     phrases_file: Annotated[Path | None, _flag("Words", "More phrases, one a line.", "FILE")] = None
     grammar: Annotated[Path | None, _flag("Words", "A JSGF grammar, in place of phrases.", "FILE")] = None
@@ -65,6 +69,8 @@ class Listening:
         from stentor.engine.options import Options
         from stentor.models.data.text_file import read_text
 
+        if (self.encoding is None) != (self.rate is None):
+            raise CommandError("a file with no header needs both --encoding and --rate")
         phrases = comma_list(self.phrases)
         if self.phrases_file:
             phrases = [*(phrases or []), *read_list(self.phrases_file)]
@@ -72,6 +78,7 @@ class Listening:
         return Options.parse(
             {
                 "tracks": self.tracks,
+                "raw": self.encoding and {"encoding": self.encoding, "sample_rate": self.rate},
                 "phrases": phrases,
                 "grammar": self.grammar and read_text(self.grammar, GrammarError),
                 "keywords": comma_list(self.keywords) or (),

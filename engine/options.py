@@ -10,9 +10,11 @@ from stentor.engine.errors import OptionsError
 MAX_PHRASES = 20_000
 MAX_PHRASE_LENGTH = 500
 MAX_GRAMMAR_LENGTH = 1_000_000
+LOWEST_RATE, HIGHEST_RATE = 4_000, 192_000
 
 Phrase = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=MAX_PHRASE_LENGTH)]
 Probability = Annotated[float, Field(ge=0, le=1)]
+Encoding = Literal["pcm_s16le", "pcm_f32le", "mulaw", "alaw"]
 SpeakerMethod = Literal["default", "hmm1", "hmm2", "hmm3"]
 
 
@@ -26,6 +28,15 @@ class Alerting(BaseModel):
         default=0.3, description="Speech this far under the threshold counts towards clearing it."
     )
     seconds: float = Field(default=1.5, gt=0, le=600, description="How much such speech in a row raises or clears it.")
+
+
+class RawAudio(BaseModel):
+    """One track of samples, with no header."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    encoding: Encoding
+    sample_rate: int = Field(ge=LOWEST_RATE, le=HIGHEST_RATE)
 
 
 class Options(BaseModel):
@@ -62,6 +73,7 @@ class Options(BaseModel):
     stress: bool = Field(True, description="False: no style, level, trace or alert is reported.")
     trace: bool | None = Field(None, description="The per-frame trace. Default: true on a stream, false on a file.")
     tracks: Literal["mix", "split"] = Field("mix", description="Split: hear each track of a file apart, as in a call.")
+    raw: RawAudio | None = Field(None, description="What a file with no header holds, such as Asterisk's `.ulaw`.")
     alert: Alerting | None = Field(Alerting(), description="Null: no alerts.")
 
     @model_validator(mode="after")

@@ -58,7 +58,7 @@ class Recognizer:
         split = self.options.tracks == "split"
         streams: list[tuple[Stream, TrackResult]] = []
         warnings = list(self.warnings)
-        for block in read_blocks(source, max_seconds):
+        for block in read_blocks(source, max_seconds, warnings.append, self.options.raw):
             tracks = block.tracks() if split else [block.mixed()]
             streams = streams or [
                 (Stream(self.configuration, block.rate, "pcm_f32le", live=False), TrackResult()) for _ in tracks

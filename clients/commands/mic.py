@@ -30,6 +30,8 @@ def mic(
     if list_devices:
         _list_devices()
         return
+    if listening.encoding or listening.rate:
+        raise CommandError("--encoding and --rate are for files; the microphone is heard at its own rate")
     microphone = Microphone(device)
     source = f"{microphone.name}, {microphone.rate} Hz"
     with _on_server(server, listening, microphone.rate) if server else _here(listening, microphone.rate) as ear:

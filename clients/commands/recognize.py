@@ -36,7 +36,7 @@ def recognize(
         raise CommandError("give --json or --format, not both")
     if folder and not form:
         raise CommandError("--out needs a --format")
-    files = batch.audio_files(paths)
+    files = batch.audio_files(paths, raw=bool(listening.encoding))
     export = Export(form, files, folder) if form else None
     job = prepare_job(replace(listening, trace=True) if export and export.about.needs_trace else listening)
     for warning in job.recognizer.warnings:

@@ -20,6 +20,7 @@ from stentor.clients.remote.errors import ServerError, refusal, unreachable
 from stentor.clients.remote.stream import AsyncStream, as_json
 from stentor.engine.errors import OptionsError
 from stentor.engine.events import Event, Result
+from stentor.engine.options import Options
 
 if TYPE_CHECKING:
     from stentor.engine.audio.raw import Encoding
@@ -141,7 +142,8 @@ class AsyncClient:
         """Decodes the file here, and streams it as fast as the server hears it."""
         from stentor.engine.audio.files import read_blocks  # PyAV, which no other call needs
 
-        blocks = read_blocks(io.BytesIO(file) if isinstance(file, bytes) else file)
+        raw = Options.parse({"raw": options.pop("raw", None)}).raw
+        blocks = read_blocks(io.BytesIO(file) if isinstance(file, bytes) else file, raw=raw)
         first = await asyncio.to_thread(blocks.__next__)
         samples = (block.mixed() for block in chain([first], blocks))
         async with self.stream(first.rate, "pcm_f32le", **options) as stream, aclosing(stream.hear(samples)) as events:

@@ -1,38 +1,52 @@
 """Audio files to float samples, and samples to a model's rate."""
 
-import io
+import logging
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
+from itertools import accumulate, groupby, zip_longest
 from pathlib import Path
-from types import SimpleNamespace
 from typing import BinaryIO
 
 import av
 import numpy as np
 import soxr
+from av.container import InputContainer
 
 from stentor.engine.arrays import Floats
-from stentor.engine.audio.wav import LONGEST_HEADER, wav_header
-from stentor.engine.errors import AudioError, LimitError
+from stentor.engine.audio.container import MediaFile
+from stentor.engine.audio.timeline import Timeline, check_length
+from stentor.engine.errors import AudioError
+from stentor.engine.options import HIGHEST_RATE as HIGHEST_RATE
+from stentor.engine.options import LOWEST_RATE as LOWEST_RATE
+from stentor.engine.options import RawAudio
 
 Source = str | Path | BinaryIO
+Warn = Callable[[str], None]
 
-LOWEST_RATE, HIGHEST_RATE = 4_000, 192_000
 MOST_TRACKS = 8
 LOUDEST_SAMPLE = 1e10  # room for floats saved at an integer's scale, short of overflowing a power spectrum
 AUDIO_SUFFIXES = frozenset(
     {".aac", ".aif", ".aifc", ".aiff", ".amr", ".au", ".caf", ".flac", ".m4a", ".mka", ".mkv", ".mov", ".mp3", ".mp4"}
-    | {".nist", ".oga", ".ogg", ".opus", ".sph", ".w64", ".wav", ".wave", ".weba", ".webm"}
+    | {".nist", ".oga", ".ogg", ".opus", ".sph", ".w64", ".wav", ".wave", ".weba", ".webm", ".3gp", ".ac3", ".ape"}
+    | {".asf", ".avi", ".dss", ".eac3", ".flv", ".gsm", ".m2ts", ".m4b", ".m4v", ".mp2", ".mpeg", ".mpg", ".mts"}
+    | {".ts", ".tta", ".wma", ".wmv", ".wv"}
 )
+RAW_SUFFIXES = frozenset({".al", ".alaw", ".mulaw", ".pcm", ".raw", ".sln", ".sln16", ".ul", ".ulaw"})
 
-# Playlists and other formats that name further files or URLs are left out.
-_CONTAINERS = "wav,w64,flac,mp3,ogg,matroska,webm,mov,mp4,m4a,aac,aiff,au,caf,amr,nistsphere"
-_BARE_STREAMS = {"mp3", "aac", "amr"}  # they state no length, and tags and padding lie among their frames
-_QUICK_START = {"analyzeduration": "1", "max_probe_packets": "0"}  # else opening costs more than hearing a command
+_IF_RAW = (
+    "if it is raw samples, state their encoding and rate, such as `--encoding mulaw --rate 8000` or the option "
+    '`"raw": {"encoding": "mulaw", "sample_rate": 8000}`'
+)
 _BLOCK_SECONDS = 3
+_BLOCKS_A_CHECK = 20
+_FRAMES_A_PAUSE = 200
 _CANCELLED = 0.1
-_SHORTFALL = 0.25  # seconds by which a whole file may miss its stated duration
+_SHORTFALL, _VIDEO_SHORTFALL = 0.25, 1.5  # seconds by which a whole file may miss its stated duration
+_SPANS_NAMED = 5
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -63,83 +77,160 @@ def as_samples(array: np.ndarray) -> Floats:
     return samples
 
 
-def read_audio(source: Source | Audio, rate: int, max_seconds: float = math.inf) -> Floats:
+def read_audio(source: Source | Audio, rate: int, max_seconds: float = math.inf, warn: Warn = log.warning) -> Floats:
     """A whole file, mixed, at `rate`: the very samples that a stream of it would give the front end."""
     resampler, pieces = None, []
-    for block in read_blocks(source, max_seconds):
+    for block in read_blocks(source, max_seconds, warn):
         resampler = resampler or Resampler(block.rate, rate)
         pieces.append(resampler.push(block.mixed()))
     assert resampler is not None
     return np.concatenate([*pieces, resampler.finish()])
 
 
-def read_blocks(source: Source | Audio, max_seconds: float = math.inf) -> Iterator[Audio]:
-    """Decode any common audio file, whatever its name says, a little at a time. There is at least one block."""
+def read_blocks(
+    source: Source | Audio, max_seconds: float = math.inf, warn: Warn = log.warning, raw: RawAudio | None = None
+) -> Iterator[Audio]:
+    """Decode any common audio file, whatever its name says, a little at a time. There is at least one block.
+
+    The tracks of all its audio streams lie side by side, with silence where a player would give it. `warn` is told, in
+    a sentence, of audio that is lost. Blocks may be empty.
+    """
     try:
         if isinstance(source, Audio):
-            _check_length(len(source.samples) / max(source.rate, 1), max_seconds)
+            check_length(len(source.samples) / max(source.rate, 1), max_seconds)
             yield source
         elif isinstance(source, str | Path):
             with Path(source).open("rb") as file:  # FFmpeg would read some names as URLs
-                yield from _decode(file, max_seconds)
+                yield from _decode(MediaFile(file, raw), max_seconds, warn)
         else:
-            yield from _decode(source, max_seconds)
+            yield from _decode(MediaFile(source, raw), max_seconds, warn)
     except av.FFmpegError as error:
         raise AudioError(
-            f"the file is not audio in a supported format, or is damaged or truncated ({error.strerror})"
+            f"the file is not audio in a supported format, or is damaged or truncated ({error.strerror}); {_IF_RAW}"
         ) from error
     except OSError as error:
         raise AudioError(f"the file cannot be read: {error.strerror or error}") from error
 
 
-def _decode(file: BinaryIO, max_seconds: float) -> Iterator[Audio]:
-    if not file.seekable():  # a pipe
-        file = io.BytesIO(file.read())
-    _check_size(file)
-    unnamed = SimpleNamespace(read=file.read, seek=file.seek, tell=file.tell)  # FFmpeg would believe an extension
-    options = {"format_whitelist": _CONTAINERS, "protocol_whitelist": "none", **_QUICK_START}
-    with av.open(unnamed, "r", container_options=options, metadata_errors="ignore") as container:
-        if not container.streams.audio:
-            raise AudioError("the file has no audio track")
-        seconds = reached = 0.0
-        for frames in _runs(_frames(container)):
-            rate, last = frames[0].sample_rate, frames[-1]
-            samples = np.concatenate([_tracks_last(frame) for frame in frames])
-            seconds, reached = seconds + len(samples) / rate, (last.time or 0) + last.samples / rate
-            _check_length(seconds, max_seconds)
-            yield Audio(_as_fractions(samples), rate)
-        if not seconds:
-            raise AudioError("the file holds no samples")
-        stated = (container.duration or 0) / av.time_base
-        exact = len(container.streams) == 1 and container.format.name not in _BARE_STREAMS
-        if exact and max(seconds, reached) < stated - _SHORTFALL:
-            raise AudioError(f"the file is truncated: it ends after {seconds:.1f} of its {stated:.1f} seconds")
+def _decode(media: MediaFile, max_seconds: float, warn: Warn) -> Iterator[Audio]:
+    with ExitStack() as stack:
+        container, cursor = media.open()
+        stack.enter_context(container)
+        stated = media.stated_seconds(container)
+        check_length(stated, max_seconds)
+        timelines = _timelines(media, container, stack, max_seconds, warn)
+        forms = [timeline.first_frame for timeline in timelines.values() if timeline.first_frame]
+        rate, widths = max(form.sample_rate for form in forms), [form.layout.nb_channels for form in forms]
+        _check_rate(rate)
+        streams = [_blocks(_pieces(timeline, rate), rate) for timeline in timelines.values()]
+        doubtful, measured, bytes_read = (container.duration or 0) > max_seconds * av.time_base, False, 0
+        for number, blocks in enumerate(zip_longest(*streams), 1):
+            if number % _BLOCKS_A_CHECK == 0:  # would the whole file be too long, if all of it were like these blocks?
+                recent, bytes_read = cursor.bytes_read - bytes_read, cursor.bytes_read
+                doubtful |= media.size * _BLOCKS_A_CHECK * _BLOCK_SECONDS > max_seconds * max(recent, 1)
+            if doubtful and not measured:
+                measured = True
+                for _ in _measure(media, timelines.keys(), max_seconds):
+                    yield Audio(np.zeros((0, sum(widths)), np.float32), rate)  # the caller can give way, or give up
+            yield Audio(_side_by_side(blocks, widths), rate)
+        slack = _SHORTFALL if len(container.streams) == 1 else _VIDEO_SHORTFALL
+        _report_losses(list(timelines.values()), stated, slack, warn)
 
 
-def _frames(container: av.container.InputContainer) -> Iterator[av.AudioFrame]:
-    for packet in container.demux(audio=0):
-        try:
-            yield from (frame for frame in packet.decode() if isinstance(frame, av.AudioFrame))
-        except av.InvalidDataError:
-            if container.format.name not in _BARE_STREAMS:
-                raise
+def _timelines(
+    media: MediaFile, container: InputContainer, stack: ExitStack, max_seconds: float, warn: Warn
+) -> dict[int, Timeline]:
+    """By stream index. Each reads the file for itself, so none is held in memory while another catches up."""
+    indexes, timelines, tracks = [stream.index for stream in container.streams.audio], dict[int, Timeline](), 0
+    if not indexes:
+        raise AudioError("the file has no audio track, or is truncated before one")
+    for index in indexes[:MOST_TRACKS]:
+        own = container if index == indexes[0] else stack.enter_context(media.open()[0])
+        timeline = Timeline(own, index, max_seconds)
+        if timeline.first_frame:
+            width = timeline.first_frame.layout.nb_channels
+            _check_tracks(width)
+            if tracks + width <= MOST_TRACKS:
+                timelines[index], tracks = timeline, tracks + width
+    if not timelines:
+        raise AudioError(f"the file holds no samples that can be decoded; {_IF_RAW}")
+    if len(timelines) < len(indexes):
+        warn(
+            f"Only {len(timelines)} of the file's {len(indexes)} audio streams could be heard: the rest are empty, "
+            f"cannot be decoded, or pass the limit of {MOST_TRACKS} tracks."
+        )
+    return timelines
 
 
-def _runs(frames: Iterator[av.AudioFrame]) -> Iterator[list[av.AudioFrame]]:
-    """A codec's frames are too short to be worth hearing one at a time."""
-    run, samples, first = list[av.AudioFrame](), 0, None
-    for frame in frames:
-        form = frame.sample_rate, frame.layout.nb_channels
-        if form != (first := first or form):
-            raise AudioError("the file changes its sample rate or tracks part of the way through")
+def _measure(media: MediaFile, indexes: Iterable[int], max_seconds: float) -> Iterator[None]:
+    """Refuses a long file by decoding alone, which is far quicker than hearing it. It pauses now and then."""
+    place = media.file.tell()  # by which a caller may be judging its progress
+    for index in indexes:
+        with media.open()[0] as container:
+            for count, _ in enumerate(Timeline(container, index, max_seconds), 1):
+                if count % _FRAMES_A_PAUSE == 0:
+                    media.file.seek(place)
+                    yield
+
+
+def _pieces(timeline: Timeline, rate: int) -> Iterator[np.ndarray]:
+    """[samples, tracks], at `rate` and with the tracks of the first frame, however the stream changes later."""
+    assert timeline.first_frame
+    layout, kind = timeline.first_frame.layout, timeline.first_frame.format.name
+    wanted = rate, layout.nb_channels, kind
+    silence = np.zeros((rate, layout.nb_channels), _tracks_last(timeline.first_frame).dtype)
+    silence += 128 * (silence.dtype.kind == "u")
+    for form, frames in groupby(timeline, lambda pair: _form(pair[1])):
         _check_tracks(form[1])
-        run.append(frame)
-        samples += frame.samples
-        if samples >= _BLOCK_SECONDS * frame.sample_rate:
-            yield run
-            run, samples = [], 0
-    if run:
-        yield run
+        _check_rate(form[0])
+        converter = None if form == wanted else av.AudioResampler(kind, layout.name, rate, threads=1)
+        for hole, frame in frames:
+            for left in range(round(hole * rate), 0, -rate):
+                yield silence[:left]
+            yield from map(_tracks_last, converter.resample(frame) if converter else [frame])
+        yield from map(_tracks_last, converter.resample(None) if converter else [])
+
+
+def _form(frame: av.AudioFrame) -> tuple[int, int, str]:
+    return frame.sample_rate, frame.layout.nb_channels, frame.format.name
+
+
+def _blocks(pieces: Iterator[np.ndarray], rate: int) -> Iterator[Floats]:
+    """All but the last are of one length. A codec's frames are too short to be worth hearing one at a time."""
+    held, count, size = list[np.ndarray](), 0, _BLOCK_SECONDS * rate
+    for piece in pieces:
+        held.append(piece)
+        count += len(piece)
+        while count >= size:
+            joined = np.concatenate(held)
+            yield _as_fractions(joined[:size])
+            held, count = [joined[size:]], count - size
+    if count:
+        yield _as_fractions(np.concatenate(held))
+
+
+def _side_by_side(blocks: Sequence[Floats | None], widths: Sequence[int]) -> Floats:
+    """A stream that has ended is silent."""
+    if len(blocks) == 1 and blocks[0] is not None:
+        return blocks[0]
+    joined = np.zeros((max(len(block) for block in blocks if block is not None), sum(widths)), np.float32)
+    for block, stop in zip(blocks, accumulate(widths), strict=True):
+        if block is not None:
+            joined[: len(block), stop - block.shape[1] : stop] = block
+    return joined
+
+
+def _report_losses(timelines: Sequence[Timeline], stated: float, slack: float, warn: Warn) -> None:
+    reached = max(timeline.reached for timeline in timelines)
+    cut = reached < stated - slack
+    spans = {span for timeline in timelines for span in timeline.lost if not cut or span[1] < math.inf}
+    if spans:
+        named = [f"from {a:.2f} s " + (f"to {b:.2f} s" if b < math.inf else "on") for a, b in sorted(spans)]
+        more = f", and in {len(named) - _SPANS_NAMED} more places" if len(named) > _SPANS_NAMED else ""
+        warn(f"The file is damaged: its audio is lost {', '.join(named[:_SPANS_NAMED])}{more}.")
+    if cut:
+        heard = max(timeline.seconds for timeline in timelines)
+        warn(f"The file is cut short: it ends after {heard:.1f} of its {stated:.1f} seconds.")
 
 
 def _tracks_last(frame: av.AudioFrame) -> np.ndarray:
@@ -161,27 +252,14 @@ def _check_tracks(count: int) -> None:
         raise AudioError(f"the audio has {count} tracks, and the limit is {MOST_TRACKS}")
 
 
-def _check_size(file: BinaryIO) -> None:
-    size = file.seek(0, io.SEEK_END)
-    if not size:
-        raise AudioError("the file is empty")
-    file.seek(0)
-    if (wav := wav_header(file.read(LONGEST_HEADER))) and size < wav.promised:
-        raise AudioError(
-            f"the file is truncated: it holds {size - wav.size:,} of its {wav.promised:,} bytes of samples"
-        )
-    file.seek(0)
-
-
-def _check_length(seconds: float, max_seconds: float) -> None:
-    if seconds > max_seconds:
-        raise LimitError(f"the audio is longer than the limit of {max_seconds:g} seconds")
+def _check_rate(rate: int) -> None:
+    if not LOWEST_RATE <= rate <= HIGHEST_RATE:
+        raise AudioError(f"the sample rate {rate} is outside {LOWEST_RATE} to {HIGHEST_RATE} Hz")
 
 
 class Resampler:
     def __init__(self, source_rate: int, target_rate: int) -> None:
-        if not LOWEST_RATE <= source_rate <= HIGHEST_RATE:
-            raise AudioError(f"the sample rate {source_rate} is outside {LOWEST_RATE} to {HIGHEST_RATE} Hz")
+        _check_rate(source_rate)
         self._filter = None if source_rate == target_rate else soxr.ResampleStream(source_rate, target_rate, 1)
 
     def push(self, samples: Floats) -> Floats:

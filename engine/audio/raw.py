@@ -1,27 +1,18 @@
 """A stream's raw bytes, cut anywhere, to samples."""
 
-import re
-from typing import Literal
-
 import av
 import numpy as np
 
 from stentor.engine.arrays import Floats
 from stentor.engine.audio.files import as_samples
-from stentor.engine.audio.wav import LONGEST_HEADER, is_wav, wav_header
+from stentor.engine.audio.signatures import SIGNATURE_BYTES, container_of
+from stentor.engine.audio.wav import LONGEST_HEADER, TAGS, is_wav, wav_header
 from stentor.engine.errors import AudioError
-
-Encoding = Literal["pcm_s16le", "pcm_f32le", "mulaw", "alaw"]
+from stentor.engine.options import Encoding as Encoding
 
 SAMPLE_BYTES = {"pcm_s16le": 2, "pcm_f32le": 4, "mulaw": 1, "alaw": 1}
 _INT16_SCALE = np.float32(1 / 32768)
-_TAGS, _TAG_BYTES = re.compile(rb"\0?(LIST|id3 |ID3 |cue |bext|iXML|smpl|JUNK)"), 5
-_SIGNATURE_BYTES = 12
-_SIGNATURES = re.compile(
-    rb"(?P<WebM>\x1aE\xdf\xa3)|(?P<Ogg>OggS)|(?P<FLAC>fLaC)|(?P<MP3>ID3[\2-\4]\0)|(?P<MP4>....ftyp)"
-    rb"|(?P<AIFF>FORM....AIF)|(?P<SPHERE>NIST_1A)",
-    re.DOTALL,
-)
+_TAG_BYTES = 5
 
 
 def _g711_table(encoding: str) -> Floats:
@@ -63,12 +54,10 @@ class RawDecoder:
 
     def _past_header(self, data: bytes) -> bytes:
         """People stream whole files. A WAV header is skipped if it agrees with the stream; all others are refused."""
-        if len(data) < _SIGNATURE_BYTES:
+        if len(data) < SIGNATURE_BYTES:
             return data
-        if container := _SIGNATURES.match(data):
-            raise AudioError(
-                f"the stream opens as a file does ({container.lastgroup}): send raw {self._encoding} samples"
-            )
+        if container := container_of(data):
+            raise AudioError(f"the stream opens as a file does ({container}): send raw {self._encoding} samples")
         if not is_wav(data):
             self._opening = False
             return data
@@ -87,7 +76,7 @@ class RawDecoder:
     def _before_tags(self, data: bytes, promised: int) -> tuple[bytes, int]:
         """What to keep, and how much of it is samples: audio may run past the promise, but tags are no audio."""
         after = data[promised : promised + _TAG_BYTES]
-        if len(after) < _TAG_BYTES or _TAGS.match(after):
+        if len(after) < _TAG_BYTES or TAGS.match(after):
             return data[: promised + _TAG_BYTES], min(len(data), promised)
         self._promised = None
         return data, len(data)

@@ -1,9 +1,12 @@
 """The little of a WAV header that FFmpeg does not tell: where the samples start, and how many were promised."""
 
+import re
 import struct
 from typing import NamedTuple
 
 LONGEST_HEADER = 1 << 16
+TAGS = re.compile(rb"\0?(LIST|id3 |ID3[ \2-\4]|cue |bext|iXML|smpl|JUNK|APET)")
+_CHUNK = re.compile(rb"\0?(?!RIFF)[\w ]{4}(....)", re.DOTALL)
 _UNKNOWN_LENGTH = 0x7F00_0000  # writers that cannot seek back leave 0, or a number from here up
 _EXTENSIBLE = 0xFFFE
 _ENCODINGS = {(1, 16): "pcm_s16le", (3, 32): "pcm_f32le", (7, 8): "mulaw", (6, 8): "alaw"}
@@ -35,3 +38,9 @@ def wav_header(head: bytes) -> WavHeader | None:
             form = _ENCODINGS.get((tag, bits), f"{bits}-bit (format {tag})"), tracks, rate
         at += size + size % 2
     return None
+
+
+def follows_samples(after: bytes, left: int) -> bool:
+    """Whether the `left` bytes past the promised samples, which open with `after`, are tags rather than more audio."""
+    chunk = _CHUNK.match(after)
+    return bool(TAGS.match(after) or (chunk and int.from_bytes(chunk[1], "little") <= left))

@@ -41,8 +41,11 @@ class Token:
 
 
 def read_samples(row: Row, rate: int) -> Floats:
+    def refuse(loss: str) -> None:  # what is left may not be what the row says
+        raise AudioError(loss)
+
     try:
-        return read_audio(row.audio, rate, LONGEST_RECORDING)
+        return read_audio(row.audio, rate, LONGEST_RECORDING, refuse)
     except (AudioError, LimitError) as error:
         raise row_error(row, str(error)) from error
 

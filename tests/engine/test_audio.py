@@ -76,10 +76,8 @@ def test_every_format_gives_the_same_samples_whatever_its_name(kind, name, tmp_p
         (b"Dear Ada,\n" * 99, "not audio"),
         (saved(samples=CLEAN[:0]), "no samples"),
         (WAV[:30], "truncated"),
-        *[
-            (data[: len(data) * 2 // 3], "truncated")
-            for data in map(FILES.get, ["ULAW", "FLAC", "AIFF", "WebM", "M4A"])
-        ],
+        (FILES["M4A"][:-999], "truncated"),
+        (saved("RAW", "ULAW"), "--encoding mulaw --rate 8000"),
         (saved(subtype="FLOAT")[:-4] + struct.pack("<f", np.nan), "NaN"),
         (saved(rate=1000), "sample rate 1000"),
     ],

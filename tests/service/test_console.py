@@ -305,3 +305,20 @@ def test_the_api_page_makes_a_call_with_the_network_blocked(browser, server, kit
         expect(answer).to_contain_text('"text": "left"')
         expect(answer).to_contain_text('"stress": null')
     assert not blocked
+
+
+def test_a_files_warnings_show_until_another_is_opened(visit, server, clip, tmp_path):
+    (tmp_path / "cut.wav").write_bytes(clip.read_bytes()[:-8000])
+    page = ready(visit(server))
+    open_file(page, tmp_path / "cut.wav")
+    expect(page.locator("#warnings")).to_contain_text("The file is cut short")
+    check_accessible(page)
+    open_file(page, clip)
+    expect(page.locator("#warnings")).to_be_empty()
+
+
+def test_a_grammar_or_table_pasted_as_phrases_is_pointed_out(visit, server):
+    page = ready(visit(server))
+    for pasted in ("public <c> = left;", "left\tport\nright\tstarboard"):
+        page.locator("#phrases").fill(pasted)
+        expect(page.locator("#options-status")).to_contain_text("look like a grammar or a table")
