@@ -52,7 +52,8 @@ class Corpus:
             raise ManifestError("the experiments need two or more different styles: the calm one, then the angriest")
         speakers = speakers or speakers_of(select(rows, "train", styles))[:TRAINING_SPEAKERS]
         training, test = select(rows, "train", styles, speakers), select(rows, "test", styles)
-        if both := set(speakers_of(training)) & set(speakers_of(test)):
+        trained = set(map(word_key, speakers_of(training)))
+        if both := [speaker for speaker in speakers_of(test) if word_key(speaker) in trained]:
             raise ManifestError(f"the speaker {min(both)!r} is in both training and test rows")
         if len(speakers_of(training)) < 2 or len({word_key(row.text) for row in training}) < 2:
             raise ManifestError("the experiments need two or more training speakers, and two or more texts")

@@ -21,7 +21,8 @@ def draw_table(table: Table) -> Figure:
         offset = 0.7 * ((place + 0.5) / len(columns) - 0.5)
         cells = [(cell, row + offset) for row, line in enumerate(table.lines) if (cell := line.cells[column])]
         heights = [height for _, height in cells]
-        axes.hlines(heights, [cell.low for cell, _ in cells], [cell.high for cell, _ in cells], color=colour)
+        bounds = np.array([(cell.low, cell.high) for cell, _ in cells], float).reshape(-1, 2)  # NaN draws nothing
+        axes.hlines(heights, bounds[:, 0], bounds[:, 1], color=colour)
         axes.plot([cell.value for cell, _ in cells], heights, marker, color=colour, label=_as_typed(column))
         crosses += [(line.paper[column], row + offset) for row, line in enumerate(table.lines) if column in line.paper]
     if crosses:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from stentor.models.papers import plots
 from stentor.models.papers.experiments import Results, Size
-from stentor.models.papers.tables import RESAMPLES, Estimate, Table
+from stentor.models.papers.tables import FEWEST_SPEAKERS, RESAMPLES, Estimate, Table
 
 PATHS = "1999-figure-2"
 
@@ -25,7 +25,10 @@ def write_report(results: Results, folder: Path) -> Path:
 
 
 def interval(figure: Estimate | None, digits: int = 1) -> str:
-    return f"{figure.value:.{digits}f} ({figure.low:.{digits}f} to {figure.high:.{digits}f})" if figure else "-"
+    if figure is None:
+        return "-"
+    bounds = "" if figure.low is None else f" ({figure.low:.{digits}f} to {figure.high:.{digits}f})"
+    return f"{figure.value:.{digits}f}{bounds}"
 
 
 def claim_rows(tables: Sequence[Table]) -> Iterator[list[str]]:
@@ -48,7 +51,10 @@ def _paragraphs(results: Results) -> Iterator[str]:
         f"fixed. The papers' figures are on SUSAS. This run took {results.cpu_seconds:.0f} s of CPU time."
     )
     yield "## Claims"
-    yield "A claim is *not shown* if its interval holds 0, and *smaller* if the interval ends under the paper's gain."
+    yield (
+        "A claim is *not shown* if its interval holds 0, and *smaller* if the interval ends under the paper's gain. "
+        f"A figure from fewer than {FEWEST_SPEAKERS} speakers, or from the errors of a few, has no interval or verdict."
+    )
     yield _grid(["claim", "paper", "here", "verdict"], claim_rows(results.tables))
     for table in results.tables:
         yield from (f"## {table.title}", table.method, _table(table), f"![{table.title}]({table.key}.png)")

@@ -12,20 +12,23 @@ from stentor.engine.text.normalization import word_key
 from stentor.models.data.manifest import Row
 
 RESAMPLES = 2000
+FEWEST_SPEAKERS = 10  # resampling fewer gives an interval that is far too narrow, and of one, a point
 ALL = "all"
 
 
 @dataclass(frozen=True)
 class Estimate:
     value: float
-    low: float  # of the 95% interval
-    high: float
+    low: float | None  # of the 95% interval, if it rests on enough speakers
+    high: float | None
 
 
 def estimate(draws: Doubles) -> Estimate | None:
     """From a statistic of the real sample, followed by its resamples. None where it is undefined."""
     if not np.isfinite(draws[0]):
         return None
+    if np.isfinite(draws).mean() < 0.975:
+        return Estimate(float(draws[0]), None, None)
     return Estimate(float(draws[0]), *np.percentile(draws[np.isfinite(draws)], [2.5, 97.5]).tolist())
 
 
@@ -46,7 +49,11 @@ class Claim:
 
     @property
     def verdict(self) -> str:
-        if self.here is None or self.here.low <= 0 <= self.here.high:
+        if self.here is None:
+            return "not shown"
+        if self.here.low is None or self.here.high is None:
+            return "too few speakers"
+        if self.here.low <= 0 <= self.here.high:
             return "not shown"
         if self.here.high < 0:
             return "reversed"
@@ -80,7 +87,7 @@ class Trials:
     """
 
     def __init__(self, rows: Sequence[Row], styles: Sequence[str] = ()) -> None:
-        names, self._speakers = np.unique([row.speaker or "" for row in rows], return_inverse=True)
+        names, self._speakers = np.unique([word_key(row.speaker or "") for row in rows], return_inverse=True)
         draws = np.random.default_rng(0).multinomial(len(names), np.full(len(names), 1 / len(names)), RESAMPLES)
         self._weights = np.vstack((np.ones(len(names)), draws))
         said = np.array([word_key(row.style or "") for row in rows])
@@ -89,14 +96,20 @@ class Trials:
     def mean(self, outcomes: ArrayLike, column: str = ALL) -> Doubles:
         """[1 + RESAMPLES], without the outcomes that are NaN or None."""
         totals, counts = self._by_speaker(outcomes, column)
-        return _ratio(self._weights @ totals, self._weights @ counts)
+        weights = self._resamples(counts)
+        return _ratio(weights @ totals, weights @ counts)
 
     def over_speakers(self, outcomes: ArrayLike, column: str) -> tuple[Doubles, Doubles]:
         """The mean of the speakers' own means, and its standard error."""
         totals, counts = self._by_speaker(outcomes, column)
-        own, weights = totals[counts > 0] / counts[counts > 0], self._weights[:, counts > 0]
+        own, weights = totals[counts > 0] / counts[counts > 0], self._resamples(counts)[:, counts > 0]
         mean = _ratio(weights @ own, size := weights.sum(axis=1))
         return mean, np.sqrt(_ratio(np.sum(weights * (own - mean[:, None]) ** 2, axis=1), size * (size - 1)))
+
+    def _resamples(self, counts: np.ndarray) -> np.ndarray:
+        """With too few speakers, all but the real sample are empty."""
+        enough = np.count_nonzero(counts) >= FEWEST_SPEAKERS
+        return self._weights if enough else np.pad(self._weights[:1], ((0, RESAMPLES), (0, 0)))
 
     def _by_speaker(self, outcomes: ArrayLike, column: str) -> tuple[np.ndarray, np.ndarray]:
         values, size = np.array(outcomes, float), self._weights.shape[1]

@@ -1,4 +1,5 @@
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -35,6 +36,8 @@ def test_the_report_has_every_table_with_its_plot(stentor, corpus):
     tables = {table["key"]: table for table in json.loads(Path("report/results.json").read_text())["tables"]}
     report = Path("report/report.md").read_text()
     assert len(tables) == 10
+    assert not re.search(r"\| (holds|reversed)|\d to ", report)
+    assert "| too few speakers |" in report
     for key in [*tables, "1999-figure-2"]:
         assert f"({key}.png)" in report
         assert Path(f"report/{key}.png").read_bytes().startswith(b"\x89PNG")

@@ -40,3 +40,17 @@ def test_the_standard_error_is_over_speakers():
 )
 def test_verdicts(low, high, verdict):
     assert Claim("", 10, Estimate((low + high) / 2, low, high)).verdict == verdict
+
+
+@pytest.mark.parametrize("speakers", [1, 4, 9])
+def test_a_few_speakers_give_a_figure_but_no_interval_or_verdict(speakers):
+    right = np.where(speakers > SPEAKERS, 1, np.nan)
+    for gain in (
+        TRIALS.gain(right, 0 * right),
+        Trials(ROWS[: 50 * speakers]).gain(*np.repeat([[1], [0]], 50 * speakers, 1)),
+    ):
+        assert (gain, Claim("", 10, gain).verdict) == (Estimate(100, None, None), "too few speakers")
+
+
+def test_errors_that_are_all_one_speakers_prove_nothing():
+    assert TRIALS.errors_removed(np.ones(len(ROWS)), SPEAKERS > 0) == Estimate(100, None, None)
