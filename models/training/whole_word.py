@@ -1,7 +1,7 @@
 """From a manifest to a whole-word model."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,6 +18,7 @@ from stentor.engine.text.normalization import word_key
 from stentor.engine.whole_word.lexicon import FIRST_WORD_UNIT
 from stentor.engine.whole_word.style_fusion import free_evidence, word_evidence
 from stentor.engine.whole_word.word_model import WordModel, WordStyleClassifier
+from stentor.models.data.labels import check_no_stray_style, commands_of, distinct
 from stentor.models.data.manifest import Manifest, Row, by_channel, select
 from stentor.models.data.perturbation import perturbed
 from stentor.models.data.tokens import Token, make_token, read_samples, row_error
@@ -59,7 +60,7 @@ def train(manifest: Manifest, progress: Progress | None = None, **fields: Any) -
         raise ManifestError("the method `stress-directed` needs rows in two or more styles")
     if options.method == "neutral":
         rows = select(rows, "train", [options.neutral]) if rows[0].style else rows
-    commands, layout = _distinct(row.text for row in rows), FEATURE_SETS[options.features]
+    commands, layout = commands_of(rows), FEATURE_SETS[options.features]
 
     by_word = _read_tokens(rows, commands, styles, options, progress)
     everything = [token for tokens in by_word for token in tokens]
@@ -118,23 +119,15 @@ def training_options(fields: Mapping[str, object]) -> TrainingOptions:
         raise OptionsError(describe(error, "training")) from None
 
 
-def _distinct(names: Iterable[str]) -> tuple[str, ...]:
-    """Each name once, as it was first spelled."""
-    spelled: dict[str, str] = {}
-    for name in names:
-        spelled.setdefault(word_key(name), " ".join(name.split()))
-    return tuple(spelled.values())
-
-
 def style_names(rows: Sequence[Row], options: TrainingOptions) -> tuple[tuple[str, ...], tuple[str, ...]]:
     """The channels' names, neutral first unless the caller gave an order, and the stressed ones among them."""
     unstyled = [row for row in rows if not row.style]
     if 0 < len(unstyled) < len(rows):
         raise ManifestError(f"{unstyled[0].place}: `style` is missing, though other rows have one")
     neutral = word_key(options.neutral)
-    found = {word_key(style): style for style in _distinct(row.style or options.neutral for row in rows)}
+    found = {word_key(style): style for style in distinct(row.style or options.neutral for row in rows)}
     by_style = word_key(options.channel) == "style"
-    given = _distinct(options.styles or ()) if by_style else ()
+    given = distinct(options.styles or ()) if by_style else ()
     order = map(word_key, given) if given else sorted(found, key=lambda key: key != neutral)
     named = [*(options.stressed or ()), *([options.neutral] if "neutral" in options.model_fields_set else [])]
     for style in named:
@@ -142,6 +135,13 @@ def style_names(rows: Sequence[Row], options: TrainingOptions) -> tuple[tuple[st
             raise OptionsError(f"{style!r} is not one of the styles being trained: {', '.join(found.values())}")
     if options.method in ("neutral", "multi-style"):
         return (options.neutral if options.method == "neutral" else "any",), ()
+    if by_style and not given:
+        check_no_stray_style(rows)
+    if by_style and neutral not in found and options.stressed is None:
+        raise ManifestError(
+            f"no style is named 'neutral', so all speech would count as stressed: name the calm one of "
+            f"{', '.join(found.values())} with --neutral, or the stressed ones with --stressed"
+        )
     styles = tuple(found[key] for key in order)
     usual = found.keys() - {neutral} if by_style else set()
     stressed = usual if options.stressed is None else set(map(word_key, options.stressed))

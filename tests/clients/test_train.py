@@ -90,3 +90,57 @@ def test_from_en_gives_new_styles_and_keeps_typed_phrases(stentor):
     assert stentor("train", "styles.jsonl", "--from", "en", "--out", "model").status == 0
     (result,) = stentor("recognize", rows[0]["audio"], "--model", "model", "--phrases", "turn left,fly", "--json").json
     assert [(heard["text"], heard["stress"]["style"]) for heard in result["utterances"]] == [("turn left", "bright")]
+
+
+def test_a_file_is_replaced_only_when_asked(stentor, manifest):
+    Path("model").write_text("precious")
+    for how in ([], ["--from", "en"]):
+        stentor("train", manifest, "--out", "model", *how).fails_with("--force")
+    stentor("train", manifest, "--out", manifest, "--force").fails_with("is the manifest")
+    assert Path("model").read_text() == "precious"
+    assert stentor("train", manifest, "--out", "model", "--force", "--method", "neutral").status == 0
+    assert load("model").commands == ("left", "go")
+
+
+def respell(manifest, old, *new):
+    """The first rows that have `old` get each of `new` in turn."""
+    text = Path(manifest).read_text()
+    for spelling in new:
+        text = text.replace(f'": "{old}"', f'": {json.dumps(spelling)}', 1)
+    Path(manifest).write_text(text)
+
+
+def test_spellings_of_one_name_train_one_word_or_style(stentor, manifest):
+    respell(manifest, "go", "Don\u2019t!", *["don't", "don't", "don\u2019t"] * 4)
+    respell(manifest, "neutral", "neutral.")
+    assert stentor("train", manifest, "--out", "model").status == 0
+    model = load("model")
+    assert (model.commands, model.styles) == (("left", "don't"), tuple(STYLES.values()))
+    assert model.stressed == ("[red]loud", "sad")
+    (report,) = stentor("evaluate", manifest, "--model", "model", "--json").json
+    assert (report["word_accuracy"], report["stress_accuracy"]) == (1, 1)
+    (result,) = stentor("recognize", "dee/go-sad.wav", "--model", "model", "--phrases", "don\u2019t", "--json").json
+    assert [heard["text"] for heard in result["utterances"]] == ["don\u2019t"]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        ("neutral", ["calm"] * 8, "--neutral"),
+        ("neutral", ["nuetral"], "line 1: the style 'nuetral'"),
+        ("go", ["don't", "dont"], "line 5: 'dont' and \"don't\" differ only"),
+        ("go", ["take off", "take-off"], "differ only"),
+    ],
+)
+def test_names_that_would_spoil_the_model_are_refused(stentor, manifest, old, new, cause):
+    respell(manifest, old, *new)
+    stentor("train", manifest, "--out", "model").fails_with(cause)
+    if old == "neutral":
+        stentor("train", manifest, "--out", "model", "--from", "en").fails_with(cause)
+
+
+@pytest.mark.parametrize("how", [["--neutral", "calm"], ["--stressed", "sad"]])
+def test_the_calm_style_may_have_any_name(stentor, manifest, how):
+    respell(manifest, "neutral", *["calm"] * 8)
+    assert stentor("train", manifest, "--out", "model", "--styles", "calm,sad", *how).status == 0
+    assert load("model").stressed == ("sad",)
