@@ -2,10 +2,12 @@
 
 import io
 import os
+import pickle
 import signal
+import warnings
 from collections import deque
 from collections.abc import Iterator, Sequence
-from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
+from concurrent.futures import BrokenExecutor, CancelledError, ProcessPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -116,29 +118,47 @@ def _run_adopted(file: Path) -> Outcome:
 def on_cluster(job: Job, files: Sequence[Path], scheduler: str) -> Iterator[Outcome]:
     """Files travel to the workers, a few at a time, so no folder need be shared."""
     require_extra("dask", "distributed")
-    from distributed import Client, KilledWorker
-
-    def outcome(future: Any) -> Any:
-        try:
-            return future.result()
-        except KilledWorker:
-            return AudioError("every worker that took this file died")
+    from distributed import Client
+    from distributed.client import ClosedClientError
 
     try:
         client = Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise CommandError(f"cannot reach a Dask scheduler at {scheduler}: {error}") from None
     with client:
+        try:
+            yield from _through(client, job, files)
+        except (CancelledError, OSError, ClosedClientError) as error:
+            raise CommandError(f"the Dask scheduler at {scheduler} dropped the batch: {error}") from None
+
+
+def _through(client: Any, job: Job, files: Sequence[Path]) -> Iterator[Outcome]:
+    from distributed import KilledWorker
+
+    def await_worker() -> None:
         if not client.nthreads():
-            note("waiting for the cluster's first worker")
+            note("waiting for the cluster to have a worker")
             client.wait_for_workers(1)
-        window, pending = 4 * sum(client.nthreads().values()), deque[Any]()
-        shared_job = client.scatter(job, broadcast=True, hash=False)
+
+    def outcome(future: Any) -> Any:
+        while True:
+            try:
+                return future.result(timeout=CONNECT_SECONDS)
+            except KilledWorker:
+                return AudioError("every worker that took this file died")
+            except TimeoutError:
+                await_worker()
+
+    await_worker()
+    window, pending = 4 * sum(client.nthreads().values()), deque[Any]()
+    with warnings.catch_warnings():  # scattered data, which Dask would advise, dies with the workers that hold it
+        warnings.filterwarnings("ignore", "Sending large graph")
+        shared_job = client.submit(pickle.loads, pickle.dumps(job), pure=False)
         for file in files:
             pending.append(client.submit(Job.run, shared_job, _content(file), pure=False))
             if len(pending) >= window:
                 yield outcome(pending.popleft())
-        yield from map(outcome, pending)
+    yield from map(outcome, pending)
 
 
 def _content(file: Path) -> bytes | StentorError:

@@ -1,7 +1,6 @@
 """Flags that several commands share."""
 
 import inspect
-import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import wraps
@@ -26,8 +25,7 @@ Json = Annotated[bool, typer.Option("--json", help="Print JSON, and nothing else
 Device = Annotated[
     str | None, typer.Option(metavar="NAME_OR_NUMBER", help="The input device. Default: the system's own.")
 ]
-
-_QUOTED_CELL = re.compile(r'"(?:[^"]|"")++"')
+Force = Annotated[bool, typer.Option("--force", help="Replace what is at `--out` already.")]
 
 
 def _flag(panel: str, text: str, metavar: str | None = None) -> Any:
@@ -46,7 +44,7 @@ class Listening:
     ] = None
     rate: Annotated[int | None, typer.Option(metavar="HZ", help="Of files that have no header.")] = None
     phrases: Annotated[list[str] | None, _flag("Words", "An utterance must be one of these.", "A,B")] = None
-    phrases_file: Annotated[Path | None, _flag("Words", "More phrases, one a line.", "FILE")] = None
+    phrases_file: Annotated[Path | None, _flag("Words", "More phrases: one a line, JSON or a table.", "FILE")] = None
     grammar: Annotated[Path | None, _flag("Words", "A JSGF grammar, in place of phrases.", "FILE")] = None
     keywords: Annotated[list[str] | None, _flag("Words", "Phrases to spot inside any speech.", "A,B")] = None
     pronounce: Annotated[list[str] | None, _flag("Words", "In ARPAbet: `nav=N AE V`.", "WORD=PHONES")] = None
@@ -65,22 +63,31 @@ class Listening:
 
     def options(self) -> "Options":
         """All but the model, which here may be a path."""
-        from stentor.engine.errors import GrammarError
+        from stentor.clients.phrase_file import is_jsgf, phrases_in
+        from stentor.engine.errors import GrammarError, OptionsError
         from stentor.engine.options import Options
         from stentor.models.data.text_file import read_text
 
         if (self.encoding is None) != (self.rate is None):
             raise CommandError("a file with no header needs both --encoding and --rate")
         phrases = comma_list(self.phrases)
+        grammar = self.grammar and read_text(self.grammar, GrammarError)
+        for phrase in phrases or []:
+            if phrase.lower().endswith((".txt", ".csv", ".tsv", ".json", ".jsgf", ".gram")):
+                raise CommandError(f"--phrases takes the phrases themselves; give {phrase} to --phrases-file")
         if self.phrases_file:
-            phrases = [*(phrases or []), *read_list(self.phrases_file)]
+            text = read_text(self.phrases_file, OptionsError)
+            if is_jsgf(text) and grammar is None:
+                grammar = text
+            else:
+                phrases = [*(phrases or []), *phrases_in(text, self.phrases_file)]
         alert = {"threshold": self.alert_threshold, "hysteresis": self.alert_hysteresis, "seconds": self.alert_seconds}
         return Options.parse(
             {
                 "tracks": self.tracks,
                 "raw": self.encoding and {"encoding": self.encoding, "sample_rate": self.rate},
                 "phrases": phrases,
-                "grammar": self.grammar and read_text(self.grammar, GrammarError),
+                "grammar": grammar,
                 "keywords": comma_list(self.keywords) or (),
                 "pronunciations": _pronunciations(self.pronounce or []),
                 "min_confidence": self.min_confidence,
@@ -125,14 +132,3 @@ def _pronunciations(entries: list[str]) -> dict[str, list[str]]:
             raise CommandError(f"--pronounce takes WORD=PHONES, such as 'nav=N AE V', not {entry!r}")
         pronunciations.setdefault(word.strip(), []).append(phones)
     return pronunciations
-
-
-def read_list(path: Path) -> list[str]:
-    """The lines that are not blank, less the quotes that a spreadsheet puts around a cell with a comma or a quote."""
-    from stentor.engine.errors import OptionsError
-    from stentor.models.data.text_file import read_text
-
-    lines = [line.strip() for line in read_text(path, OptionsError).splitlines() if line.strip()]
-    if not lines:
-        raise CommandError(f"{path} is empty; write one phrase a line")
-    return [line[1:-1].replace('""', '"') if _QUOTED_CELL.fullmatch(line) else line for line in lines]

@@ -22,6 +22,8 @@ def portaudio() -> Any:
         raise CommandError(
             f"the microphone needs the PortAudio library ({error}); on Debian or Ubuntu, `apt install libportaudio2`"
         ) from None
+    except Exception as error:  # the import starts PortAudio, and the error's class is lost with the module
+        raise CommandError(f"PortAudio cannot start ({error}); check the system's sound settings") from None
     return sounddevice
 
 

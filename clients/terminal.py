@@ -1,10 +1,12 @@
 """Output for people and for programs. Results go to stdout; progress and errors go to stderr."""
 
 import json
+import os
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
+from pathlib import Path
 
 import typer
 from rich import box
@@ -76,6 +78,11 @@ def progress_bars(transient: bool = False, hidden: bool = False) -> Iterator[OnP
     finally:
         if stages:
             bars.stop()
+
+
+def check_new(path: Path, force: bool) -> None:
+    if os.path.lexists(path) and not force:
+        raise CommandError(f"{path} is there already; name another --out, or give --force to replace it")
 
 
 def require_extra(extra: str, *modules: str) -> None:

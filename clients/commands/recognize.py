@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from stentor.clients.flags import Json, Listening, with_listening_flags
+from stentor.clients.flags import Force, Json, Listening, with_listening_flags
 from stentor.clients.terminal import CommandError, complain, out, plain, print_json, progress_bars, warn
 
 
@@ -19,6 +19,7 @@ def recognize(
     folder: Annotated[
         Path | None, typer.Option("--out", metavar="DIR", help="Write each recording's `--format` here, not to stdout.")
     ] = None,
+    force: Force = False,
     workers: Annotated[int | None, typer.Option(min=1, help="Processes. Default: all cores, for a large job.")] = None,
     dask: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Use this Dask scheduler's workers.")] = None,
 ) -> None:
@@ -37,7 +38,7 @@ def recognize(
     if folder and not form:
         raise CommandError("--out needs a --format")
     files = batch.audio_files(paths, raw=bool(listening.encoding))
-    export = Export(form, files, folder) if form else None
+    export = Export(form, files, folder, force) if form else None
     job = prepare_job(replace(listening, trace=True) if export and export.about.needs_trace else listening)
     for warning in job.recognizer.warnings:
         warn(warning)

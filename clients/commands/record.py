@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from stentor.clients.flags import Device, comma_list, read_list
+from stentor.clients.flags import Device, comma_list
 from stentor.clients.terminal import CommandError, note, out, plain
 
 
@@ -28,11 +28,12 @@ def record(
 ) -> None:
     """Record your own words and styles, for `stentor train`. Run it again to go on where you stopped."""
     from stentor.clients.microphone import Microphone
+    from stentor.clients.phrase_file import read_phrases
     from stentor.clients.recording.collection import Collection
     from stentor.clients.recording.noise import Noise
     from stentor.clients.recording.session import Session
 
-    texts = _distinct([*(comma_list(words) or []), *(read_list(words_file) if words_file else [])])
+    texts = _distinct([*(comma_list(words) or []), *(read_phrases(words_file) if words_file else [])])
     style_names, names = _distinct(comma_list(styles) or ["neutral"]), _distinct([speaker])
     if not texts or not names:
         raise CommandError("--speaker is empty" if texts else "there is nothing to say: give --words or --words-file")

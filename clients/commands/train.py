@@ -4,8 +4,8 @@ from typing import Annotated
 
 import typer
 
-from stentor.clients.flags import Data, comma_list
-from stentor.clients.terminal import CommandError, out, plain, progress_bars
+from stentor.clients.flags import Data, Force, comma_list
+from stentor.clients.terminal import CommandError, check_new, out, plain, progress_bars
 
 
 def train(
@@ -40,6 +40,7 @@ def train(
     stressed: Annotated[
         list[str] | None, typer.Option(metavar="A,B", help="Styles that count as stress. Default: all but the calm.")
     ] = None,
+    force: Force = False,
 ) -> None:
     """Train a model of your own words and styles, from recordings."""
     from stentor.clients.installed import open_model
@@ -49,6 +50,7 @@ def train(
     if destination.resolve() == manifest.resolve():
         raise CommandError(f"--out {destination} is the manifest; name another file")
     _check_writable(destination)
+    check_new(destination, force)
     fields = {
         "rate": rate,
         "styles": comma_list(styles),
@@ -70,6 +72,7 @@ def train(
             model: Model = adapt(open_model(base, data), manifest, advance, **fields)
         else:
             model = train(manifest, advance, **fields)
+    check_new(destination, force)  # another run may have finished meanwhile
     save(model, destination)
     words = "any typed phrases" if base else f"{len(model.commands)} commands at {model.rate} Hz"
     summary = f"Saved {destination}: {words}; styles: {', '.join(model.styles)}."

@@ -10,6 +10,7 @@ import time
 from contextlib import suppress
 
 import numpy as np
+import pytest
 from rich.console import Console
 
 from stentor.clients.live_view import LiveView
@@ -57,6 +58,12 @@ def test_devices_are_listed_and_chosen_by_name(stentor_process, microphone):
 def test_no_device(stentor_process, alsa):
     alsa("pcm.default { type hw card 31 }")  # there is no such card
     stentor_process("mic").fails_with("no microphone was found")
+
+
+@pytest.mark.parametrize("command", ["mic", "mic --list-devices", "speakers enrol ada"])
+def test_portaudio_that_fails_to_start(stentor_process, alsa, command):
+    alsa("pcm.default {")
+    stentor_process(*command.split()).fails_with("PortAudio")
 
 
 def test_no_portaudio(stentor, monkeypatch):

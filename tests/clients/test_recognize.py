@@ -2,10 +2,12 @@ import csv
 import shutil
 from pathlib import Path
 
+import psutil
 import pytest
 
 from stentor.clients import batch
-from stentor.engine import Recognizer
+from stentor.clients.terminal import CommandError
+from stentor.engine import Options, Recognizer
 
 WORDS = ["stop", "left", "go", "right"] * 3
 
@@ -136,3 +138,45 @@ def test_a_mistake_stops_the_run_with_one_line(recognize, wav, arguments, cause)
     Path("ansi.txt").write_text("go\ncafé\n", encoding="cp1252")
     Path("empty").mkdir()
     recognize(wav("a.wav", "go"), "--workers", "2", "a.wav", *arguments).fails_with(cause)
+
+
+def test_a_result_is_replaced_only_when_asked(recognize, wav):
+    arguments = wav("a.wav", "go"), wav("b.wav", "stop"), "b.wav", "--format", "srt", "--out", "."
+    Path("b.wav.srt").write_text("corrected by hand")
+    recognize(*arguments).fails_with("--force")
+    assert (Path("a.wav.srt").exists(), Path("b.wav.srt").read_text()) == (False, "corrected by hand")
+    assert recognize(*arguments, "--force").status == 0
+    assert "stop" in Path("b.wav.srt").read_text()
+    assert recognize(*arguments[:-1], "new").status == 0
+
+
+def test_warnings_name_their_file_in_every_output(recognize, wav):
+    whole = Path(wav("a.wav", "go", pause=1)).read_bytes()
+    Path("a.wav").write_bytes(whole[:-8000])
+    for how in ([], ["--json"], ["--format", "csv"]):
+        ran = recognize("a.wav", *how)
+        assert (ran.status, "go" in ran.out) == (0, True)
+        assert ran.err.startswith("warning: a.wav: The file is cut short")
+
+
+def test_a_folder_of_raw_files_is_heard_as_stated(recognize, wav):
+    Path("calls/a.sln").write_bytes(Path(wav("calls/b.wav", "go")).read_bytes()[44:])
+    ran = recognize("calls", "--encoding", "pcm_s16le", "--rate", "8000", "--json")
+    assert [texts(result) for result in ran.json] == [["go"], ["go"]]
+    recognize("calls/a.sln", "--rate", "8000").fails_with("both --encoding and --rate")
+
+
+def test_a_dask_batch_outlives_its_only_worker(word_model, wav):
+    distributed = pytest.importorskip("distributed")
+    job, files = batch.Job(word_model, Options(), None), [Path(wav(f"{n}.wav", word)) for n, word in enumerate(WORDS)]
+    cluster = distributed.LocalCluster(n_workers=1, threads_per_worker=1, host="127.0.0.1", dashboard_address=None)
+    with cluster:
+        outcomes = batch.on_cluster(job, files, cluster.scheduler_address)
+        first = next(outcomes)
+        psutil.Process(cluster.workers[0].pid).kill()  # its nanny starts another
+        assert [texts(result) for result in (first, *outcomes)] == [[word] for word in WORDS]
+
+        outcomes = batch.on_cluster(job, files, cluster.scheduler_address)
+        next(outcomes)
+    with pytest.raises(CommandError, match="Dask scheduler"):
+        list(outcomes)

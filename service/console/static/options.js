@@ -5,6 +5,7 @@ import { remark } from "./notices.js";
 
 const TYPING_PAUSE = 800; // milliseconds
 const EXAMPLES = 5;
+const NOT_A_LIST = /#JSGF|>\s*=|\||\S *\t[\t ]*\S/;
 
 const form = $("options");
 const listOf = (text) =>
@@ -18,6 +19,8 @@ const isValid = () => [...form.elements].every((field) => field.validity.valid);
 export function readOptions() {
   if (!isValid()) throw new Error("an alert needs a level of 35 to 100% and a time of 0.1 to 600 seconds");
   const kind = form.elements.kind.value;
+  if (kind === "phrases" && NOT_A_LIST.test($("phrases").value))
+    throw new Error("the phrases look like a grammar or a table: write one a line, or choose Grammar");
   const phrases = listOf($("phrases").value);
   return {
     phrases: kind === "phrases" && phrases.length ? phrases : null,
