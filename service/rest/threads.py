@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable
 from contextlib import suppress
+from itertools import count
 from typing import TypeVar
 
 import anyio.from_thread
@@ -12,6 +13,7 @@ from starlette.requests import ClientDisconnect
 
 SHORT_THREADS = LONG_THREADS = 4
 SHORT_SECONDS = 60  # of audio
+SHORT_STEPS = 100  # for work that recognizes little, such as decoding a file to learn its length
 
 T = TypeVar("T")
 Progress = Callable[[float], None]
@@ -39,6 +41,8 @@ class FileThreads:
             leaving.cancel()
 
     async def _run_in(self, pool: anyio.Semaphore, work: Callable[[Progress], T], has_left: Callable[[], bool]) -> T:
+        steps = count()
+
         def promote() -> None:
             nonlocal pool
             self._long.acquire_nowait()
@@ -48,7 +52,7 @@ class FileThreads:
         def progress(seconds: float) -> None:
             if has_left():
                 raise ClientDisconnect
-            if seconds > SHORT_SECONDS and pool is self._short:
+            if (seconds > SHORT_SECONDS or next(steps) > SHORT_STEPS) and pool is self._short:
                 anyio.from_thread.run_sync(promote)
             self._yield_to_streams()
 

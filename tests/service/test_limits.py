@@ -161,6 +161,14 @@ def test_long_files_do_not_keep_a_short_one_waiting(server, kit):
         kit.wait_until(lambda: dropped(server) == count + 8)
 
 
+@pytest.mark.parametrize("stated", [100 * 3600 * 4000, 0], ids=["stated", "unstated"])
+def test_hours_of_silence_over_the_limit_are_refused_without_being_recognized(server, stated):
+    audio = bytearray(silence(8000))
+    audio[22:26] = stated.to_bytes(4)  # the count of samples in FLAC's header
+    with server.capped(megabytes=100, cpu_seconds=3):
+        assert "limit of 7200 seconds" in server.recognize(bytes(audio)).json()["message"]
+
+
 def test_long_files_that_wait_for_their_turn_get_whole_results(server, kit):
     audio = kit.wav("left go", repeats=80)
     with ThreadPoolExecutor(7) as pool:
