@@ -165,8 +165,8 @@ def test_long_files_do_not_keep_a_short_one_waiting(server, kit):
 def test_hours_of_silence_over_the_limit_are_refused_without_being_recognized(server, stated):
     audio = bytearray(silence(8000))
     audio[22:26] = stated.to_bytes(4)  # the count of samples in FLAC's header
-    with server.capped(megabytes=100, cpu_seconds=3):
-        assert "limit of 7200 seconds" in server.recognize(bytes(audio)).json()["message"]
+    with server.capped(megabytes=100, cpu_seconds=10):  # the trace of two hours would not fit
+        assert "limit of 7200 seconds" in server.recognize(bytes(audio), trace=True).json()["message"]
 
 
 def test_long_files_that_wait_for_their_turn_get_whole_results(server, kit):
