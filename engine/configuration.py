@@ -1,6 +1,6 @@
 """What a recognizer fixes for its streams."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,6 +10,8 @@ from stentor.engine.decoder.search import SearchSpace
 from stentor.engine.model import Model
 from stentor.engine.options import Options
 from stentor.engine.speakers.roster import Roster
+
+WAKE_OVERLAP = 0.15  # seconds by which two passes may disagree on where a wake phrase ends
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,18 +23,39 @@ class Configuration:
     roster: Roster | None  # None while nobody is enrolled
 
     @cached_property
-    def thresholds(self) -> tuple[float, float]:
-        """The least confidence of a match, and of a keyword."""
+    def threshold(self) -> float:
+        """The least confidence of a match."""
         options, usual = self.options, self.model.confidence.thresholds
         if options.min_confidence is not None:
-            return options.min_confidence, options.min_confidence
-        return usual.commands if options.phrases is None and options.grammar is None else usual.phrases, usual.keywords
+            return options.min_confidence
+        return usual.commands if options.phrases is None and options.grammar is None else usual.phrases
 
-    def confirmed(self, keywords: Iterable[Hypothesis]) -> list[tuple[Hypothesis, float]]:
-        """The candidates that are sure enough, each with its confidence."""
-        scored = ((keyword, self.model.confidence(keyword)[0]) for keyword in keywords)
-        return [(keyword, confidence) for keyword, confidence in scored if confidence >= self.thresholds[1]]
+    @cached_property
+    def keyword_thresholds(self) -> dict[str, float]:
+        """The least confidence of each keyword, by its text."""
+        keywords, usual = self.options.keywords, self.options.min_confidence
+        usual = self.model.confidence.thresholds.keywords if usual is None else usual
+        given = keywords if isinstance(keywords, dict) else dict.fromkeys(keywords)
+        return {self._text(phrase): usual if least is None else least for phrase, least in given.items()}
 
-    def seconds(self, frame: int, duration: float) -> float:
+    @cached_property
+    def wake_thresholds(self) -> dict[str, float]:
+        """A wake phrase does nothing without a command, so it need be no surer than one."""
+        return dict.fromkeys(map(self._text, self.options.wake), self.model.confidence.thresholds.phrases)
+
+    def confirmed(
+        self, keywords: Iterable[Hypothesis], thresholds: Mapping[str, float]
+    ) -> list[tuple[Hypothesis, float]]:
+        """The candidates that have a threshold and reach it, each with its confidence."""
+        scored = ((keyword, self.model.confidence(keyword)[0]) for keyword in keywords if keyword.text in thresholds)
+        return [(keyword, confidence) for keyword, confidence in scored if confidence >= thresholds[keyword.text]]
+
+    def is_just_after(self, wake_end: int, frame: int) -> bool:
+        return -WAKE_OVERLAP <= (frame - wake_end) * self.space.frame_step <= self.options.wake_seconds
+
+    def seconds(self, frame: float, duration: float) -> float:
         """The padding after a stream's last sample is decoded, but no time lies in it."""
-        return round(min(frame * self.space.frame_step, duration), 3)
+        return round(min(max(frame, 0) * self.space.frame_step, duration), 3)
+
+    def _text(self, phrase: str) -> str:
+        return " ".join(self.model.lexicon.tokens(phrase))

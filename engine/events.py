@@ -94,6 +94,14 @@ class FinalEvent(Utterance):
     type: Literal["final"]
 
 
+class KeywordEvent(Word):
+    type: Literal["keyword"]
+
+
+class FlushedEvent(TypedDict):
+    type: Literal["flushed"]
+
+
 class AlertEvent(Alert):
     type: Literal["alert"]
 
@@ -103,4 +111,4 @@ class DoneEvent(TypedDict):
     duration: float
 
 
-Event = TraceEvent | PartialEvent | FinalEvent | AlertEvent | DoneEvent
+Event = TraceEvent | PartialEvent | KeywordEvent | FinalEvent | AlertEvent | FlushedEvent | DoneEvent

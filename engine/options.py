@@ -3,7 +3,16 @@
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, StringConstraints, ValidationError, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Discriminator,
+    Field,
+    StringConstraints,
+    Tag,
+    ValidationError,
+    model_validator,
+)
 
 from stentor.engine.errors import OptionsError
 
@@ -11,11 +20,35 @@ MAX_PHRASES = 20_000
 MAX_PHRASE_LENGTH = 500
 MAX_GRAMMAR_LENGTH = 1_000_000
 LOWEST_RATE, HIGHEST_RATE = 4_000, 192_000
+MAX_SHORT_LIST = 100
+LONGEST_UTTERANCE = 20.0
+DEFAULT_FILLERS = ("uh", "um", "er", "ah", "okay", "please", "now")
 
 Phrase = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=MAX_PHRASE_LENGTH)]
 Probability = Annotated[float, Field(ge=0, le=1)]
 Encoding = Literal["pcm_s16le", "pcm_f32le", "mulaw", "alaw"]
 SpeakerMethod = Literal["default", "hmm1", "hmm2", "hmm3"]
+Silence = Annotated[float, Field(ge=0.03, le=10)]
+Keywords = Annotated[
+    Annotated[tuple[Phrase, ...], Field(max_length=MAX_PHRASES, fail_fast=True), Tag("list")]
+    | Annotated[dict[Phrase, Probability | None], Field(max_length=MAX_PHRASES, fail_fast=True), Tag("map")],
+    Discriminator(lambda given: "map" if isinstance(given, Mapping) else "list"),
+]
+
+
+class Endpointing(BaseModel):
+    """When an utterance ends, in seconds. All but `longest` are trailing silences, chosen by the words so far."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    complete: Silence = Field(default=0.27, description="They finish the grammar, and nothing can follow.")
+    extensible: Silence = Field(default=0.9, description="They finish it, but more could follow.")
+    incomplete: Silence = Field(default=1.8, description="They only start a phrase.")
+    # Any less, and other speech falls into scraps that sound like commands.
+    outside: Silence = Field(default=0.54, description="They lie outside the grammar.")
+    longest: float = Field(
+        default=LONGEST_UTTERANCE, ge=2, le=LONGEST_UTTERANCE, description="Longer speech is cut at its best pause."
+    )
 
 
 class Alerting(BaseModel):
@@ -51,9 +84,20 @@ class Options(BaseModel):
         description="An utterance must be one of these. Default: any sequence of the model's own commands.",
     )
     grammar: str | None = Field(None, max_length=MAX_GRAMMAR_LENGTH, description="JSGF text, in place of `phrases`.")
-    keywords: tuple[Phrase, ...] = Field(
-        (), max_length=MAX_PHRASES, fail_fast=True, description="Phrases to spot inside any speech."
+    keywords: Keywords = Field(
+        (), description="Phrases to spot inside any speech: a list, or a map from each to its least confidence."
     )
+    wake: tuple[Phrase, ...] = Field(
+        (), max_length=MAX_SHORT_LIST, fail_fast=True, description="A command counts only just after one of these."
+    )
+    wake_seconds: float = Field(4.0, gt=0, le=60, description="How long after a wake phrase a command may start.")
+    fillers: tuple[Phrase, ...] | None = Field(
+        None,
+        max_length=MAX_SHORT_LIST,
+        fail_fast=True,
+        description=f"Phrases allowed before and after any command. Default: {', '.join(DEFAULT_FILLERS)}.",
+    )
+    endpoint: Endpointing = Field(Endpointing(), description="The silences that end an utterance.")
     pronunciations: dict[
         Phrase, Phrase | Annotated[tuple[Phrase, ...], Field(min_length=1, max_length=8, fail_fast=True)]
     ] = Field(

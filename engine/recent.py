@@ -8,17 +8,19 @@ from stentor.engine.model import Model
 
 
 class Recent:
-    def __init__(self, model: Model, seconds: float) -> None:
+    def __init__(self, model: Model, seconds: float, first_frame: int) -> None:
         step, second_pass = model.acoustics.frame_step, model.second_pass
         self._seconds, self._rows_in_frame, self._samples_in_frame = (
             seconds,
             round(step / FRAME_STEP),
             round(step * model.rate),
         )
-        self._frames = History(round(seconds / step))
-        self._samples = History(round(seconds * model.rate)) if second_pass and second_pass.needs_samples else None
+        self._frames = History(round(seconds / step), first_frame)
+        self._samples: History | None = None
+        if second_pass and second_pass.needs_samples:
+            self._samples = History(round(seconds * model.rate), first_frame * self._samples_in_frame)
         self._spectra: History | None = None
-        self._spectrum_rows = 0
+        self._spectrum_rows = first_frame * self._rows_in_frame
 
     @property
     def has_spectra(self) -> bool:
@@ -36,6 +38,10 @@ class Recent:
             self._spectra.append(spectrum, oldest * self._rows_in_frame)
         if self._samples:
             self._samples.append(samples, oldest * self._samples_in_frame)
+
+    def frames(self, first: int, stop: int) -> Records:
+        """A copy."""
+        return self._frames.rows(first, stop)
 
     def segment(self, first: int, stop: int, with_samples: bool = False) -> Segment:
         """A copy."""

@@ -44,7 +44,7 @@ class Recognizer:
         self.frame_step = model.acoustics.frame_step
         stressed = np.array([style in model.stressed for style in model.styles], float)
         grammar = compile_grammar(model, options)
-        space = SearchSpace(grammar.graph, model.acoustics.topology, self.frame_step, stressed)
+        space = SearchSpace(grammar.graph, model.acoustics.topology, self.frame_step, stressed, options.endpoint)
         self.configuration = Configuration(model, options, grammar, space, roster if roster and roster.names else None)
         self.warnings = model.warnings  # every result opens with them
 
@@ -74,10 +74,10 @@ class Recognizer:
         return result_of(results, self.styles, self.frame_step, trace, split, warnings)
 
     def decodings(self, audio: Audio) -> list[Decoding]:
-        """The first pass's reading of each utterance, with nothing yet accepted or rejected. It serves calibration."""
+        """The first pass's utterances and keyword windows, with nothing accepted or rejected. It serves calibration."""
         found: list[Decoding] = []
 
-        def keep(_: Configuration, decoding: Decoding, __: float) -> tuple[()]:
+        def keep(_: Configuration, decoding: Decoding, __: int, ___: float) -> tuple[()]:
             found.append(decoding)
             return ()
 

@@ -1,81 +1,171 @@
-"""Accepts or rejects what was decoded, and writes it as a final result."""
+"""Writes what was accepted or rejected as keyword events and final results."""
 
 import math
-from collections.abc import Mapping
+from collections import deque
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from stentor.engine.arrays import Doubles
 from stentor.engine.configuration import Configuration
 from stentor.engine.decoder.hypothesis import Decoding, Hypothesis, Span
-from stentor.engine.events import Alternative, FinalEvent, Speaker, Stress, Word
+from stentor.engine.events import Alternative, Event, FinalEvent, KeywordEvent, Speaker, Stress, Word
+from stentor.engine.grammar.word_graph import ANY_WORDS
+from stentor.engine.passes import Reading, candidates, readings, unmatched
+from stentor.engine.spotting import end_of
+
+WAKES_KEPT = 4  # a false one inside a command must not hide the true one before it
+
+
+class Spotted(NamedTuple):
+    hypothesis: Hypothesis
+    word: Word
+
+    @property
+    def middle(self) -> int:
+        return (self.hypothesis.segment.first + self.hypothesis.segment.stop) // 2
 
 
 class Reporter:
-    def __init__(self, configuration: Configuration, duration: float) -> None:
-        self._configuration, self._model, self._duration = configuration, configuration.model, duration
+    """One stream's, called in the order of the audio. All that depends on an earlier second pass is kept here."""
 
-    def final(self, decoding: Decoding) -> FinalEvent | None:
-        """None if it was not speech."""
-        options, grammar, match = self._configuration.options, self._configuration.grammar, decoding.match
-        confidence, word_confidences = self._model.confidence(match) if match else (0.0, ())
-        best = match if match and confidence >= self._configuration.thresholds[0] else decoding.filler
-        if best is None or not self._model.confidence.is_speech(best):
-            return None
+    def __init__(self) -> None:
+        self._spotted: list[Spotted] = []  # reported, but in no final yet
+        self._last_keyword: Word | None = None
+        self._wake_ends: deque[int] = deque(maxlen=WAKES_KEPT)
+        self._last_end = 0.0
 
-        speaker = self._configuration.roster.identify(best) if self._configuration.roster else None
-        styles = self._styles(decoding, best, speaker) if options.stress else None
+    def __call__(self, configuration: Configuration, decoding: Decoding, stop: int, duration: float) -> Sequence[Event]:
+        """Of a keyword window, or of an utterance that lasts until frame `stop`."""
+        if decoding.keyword_ends is not None:
+            return self._keywords(configuration, decoding, duration)
+        found = self._readings(configuration, decoding)
+        own = [spotted for spotted in self._spotted if spotted.middle < stop]
+        self._spotted = [spotted for spotted in self._spotted if spotted.middle >= stop]
+        if own and not found:  # a second pass has heard what the first took for no speech
+            found = [Reading(decoding, decoding.filler or own[0].hypothesis)]
+        shares: list[list[Word]] = [[] for _ in found]
+        for spotted in own:
+            shares[sum(reading.speech.segment.first <= spotted.middle for reading in found[1:])].append(spotted.word)
+        return [self._final(configuration, *pair, duration) for pair in zip(found, shares, strict=True)]
+
+    def _keywords(self, configuration: Configuration, window: Decoding, duration: float) -> list[KeywordEvent]:
+        found, events = candidates(configuration, window), list[KeywordEvent]()
+        for phrase, _ in configuration.confirmed(found, configuration.wake_thresholds):
+            self._wake_ends.append(end_of(phrase, configuration.space.topology))
+        for keyword, confidence in configuration.confirmed(found, configuration.keyword_thresholds):
+            start, end = _times(configuration, keyword, keyword.words, duration)
+            last = self._last_keyword
+            if last and last["word"] == keyword.text and start < (last["start"] + last["end"]) / 2:
+                continue  # the same saying, whose end a later path has moved
+            word: Word = {"word": keyword.text, "start": start, "end": end, "confidence": round(confidence, 3)}
+            self._spotted.append(Spotted(keyword, word))
+            self._last_keyword = word
+            events.append({"type": "keyword", **word})
+        return events
+
+    def _readings(self, configuration: Configuration, decoding: Decoding) -> list[Reading]:
+        """A wake phrase is spent by the first commands after it."""
+        if not configuration.options.wake:
+            return readings(configuration, decoding)
+        first = decoding.extent[0]
+        used = [end for end in self._wake_ends if configuration.is_just_after(end, first)]
+        if not used:
+            return unmatched(configuration, replace(decoding, losses={}))
+        found = readings(configuration, decoding)
+        if any(reading.match for reading in found):
+            for end in used:
+                self._wake_ends.remove(end)
+        return found
+
+    def _final(
+        self, configuration: Configuration, reading: Reading, keywords: list[Word], duration: float
+    ) -> FinalEvent:
+        options, grammar, (decoding, speech, match, confidence, _) = (
+            configuration.options,
+            configuration.grammar,
+            reading,
+        )
+        start, end = _extent(configuration, reading, duration)
+        start = max(min([start, *(word["start"] for word in keywords)]), self._last_end)
+        end = self._last_end = max(start, end, *(word["end"] for word in keywords))
+        speaker = configuration.roster.identify(speech) if configuration.roster else None
         event: FinalEvent = {
             "type": "final",
-            "start": self._seconds(best.segment.first),
-            "end": self._seconds(best.segment.stop),
+            "start": start,
+            "end": end,
             "text": "",
-            "confidence": 0.0,
-            "words": [],
-            "stress": self._stress(best, styles) if styles is not None else None,
+            "confidence": round(confidence, 3) if match else 0.0,
+            "words": _words(configuration, reading, start, end),
+            "stress": _stress(configuration, reading, speaker) if options.stress else None,
             "speaker": speaker,
         }
-        if best is match:
-            event["words"] = [self._word(best, *pair) for pair in zip(best.words, word_confidences, strict=True)]
-            event["confidence"] = round(confidence, 3)
         if options.keywords:
-            found = self._configuration.confirmed(decoding.keywords)
-            event["keywords"] = [self._word(k, Span(k.text, 0, len(k.units)), sure) for k, sure in found]
+            event["keywords"] = keywords
             if grammar.keywords_only:
-                event["words"] = event["keywords"]
-                event["confidence"] = min((word["confidence"] for word in event["words"]), default=0.0)
+                event["words"] = keywords
+                event["confidence"] = min((word["confidence"] for word in keywords), default=0.0)
         event["text"] = " ".join(word["word"] for word in event["words"])
         if grammar.meaning:
-            meaning = grammar.meaning([span.word for span in best.words]) if best.words else (None, {}, {})
+            meaning = grammar.meaning([span.word for span in match.words]) if match else (None, {}, {})
             event["intent"], event["slots"], event["values"] = meaning
         if options.alternatives:
             event["alternatives"] = _alternatives(decoding.losses, confidence)[: options.alternatives]
         return event
 
-    def _styles(self, decoding: Decoding, best: Hypothesis, speaker: Speaker | None) -> Doubles | None:
-        """A known speaker's calm voice helps to tell the style."""
-        roster, classifier = self._configuration.roster, self._model.style_classifier
-        if decoding.styles is not None or classifier is None:
-            return decoding.styles
-        baseline = roster.baseline(speaker["name"]) if roster and speaker and speaker["name"] is not None else None
-        return classifier.probabilities(best, baseline)
 
-    def _stress(self, hypothesis: Hypothesis, probabilities: Doubles) -> Stress:
-        styles = self._model.styles
-        counts = np.bincount(hypothesis.channels + 1, minlength=len(styles) + 1)[1:]
-        return {
-            "style": styles[int(probabilities.argmax())],
-            "level": round(float(probabilities @ self._configuration.space.stressed), 4),
-            "scores": dict(zip(styles, probabilities.round(4).tolist(), strict=True)),
-            "occupancy": dict(zip(styles, (counts / counts.sum()).round(4).tolist(), strict=True)),
-        }
+def _times(
+    configuration: Configuration, hypothesis: Hypothesis, words: Sequence[Span], duration: float
+) -> tuple[float, float]:
+    first, stop = words[0].first + words[0].shifts[0], words[-1].stop + words[-1].shifts[1]
+    start, end = (configuration.seconds(hypothesis.segment.first + frame, duration) for frame in (first, stop))
+    return start, max(start, end)
 
-    def _word(self, hypothesis: Hypothesis, span: Span, confidence: float) -> Word:
-        start, end = (self._seconds(hypothesis.segment.first + frame) for frame in (span.first, span.stop))
-        return {"word": span.word, "start": start, "end": end, "confidence": round(float(confidence), 3)}
 
-    def _seconds(self, frame: int) -> float:
-        return self._configuration.seconds(frame, self._duration)
+def _extent(configuration: Configuration, reading: Reading, duration: float) -> tuple[float, float]:
+    speech, space = reading.speech, configuration.space
+    if speech.words:
+        return _times(configuration, speech, speech.words, duration)
+    is_cut_off = speech.segment.stop == reading.decoding.segment.stop
+    stop = speech.segment.stop - is_cut_off * space.topology.lateness / space.frame_step
+    return configuration.seconds(speech.segment.first, duration), configuration.seconds(stop, duration)
+
+
+def _words(configuration: Configuration, reading: Reading, start: float, end: float) -> list[Word]:
+    """In order, and inside the utterance."""
+    if (match := reading.match) is None:
+        return []
+    words: list[Word] = []
+    known = [span for span in match.words if span.word != ANY_WORDS]
+    for span, confidence in zip(known, reading.word_confidences, strict=True):
+        first, last = (max(time, start) for time in _times(configuration, match, [span], end))
+        words.append({"word": span.word, "start": first, "end": last, "confidence": round(float(confidence), 3)})
+        start = last
+    return words
+
+
+def _styles(configuration: Configuration, reading: Reading, speaker: Speaker | None) -> Doubles | None:
+    """A known speaker's calm voice helps to tell the style."""
+    roster, classifier = configuration.roster, configuration.model.style_classifier
+    if reading.decoding.styles is not None or classifier is None:
+        return reading.decoding.styles
+    baseline = roster.baseline(speaker["name"]) if roster and speaker and speaker["name"] is not None else None
+    return classifier.probabilities(reading.speech, baseline)
+
+
+def _stress(configuration: Configuration, reading: Reading, speaker: Speaker | None) -> Stress | None:
+    if (probabilities := _styles(configuration, reading, speaker)) is None:
+        return None
+    styles = configuration.model.styles
+    counts = np.bincount(reading.speech.channels + 1, minlength=len(styles) + 1)[1:]
+    return {
+        "style": styles[int(probabilities.argmax())],
+        "level": round(float(probabilities @ configuration.space.stressed), 4),
+        "scores": dict(zip(styles, probabilities.round(4).tolist(), strict=True)),
+        "occupancy": dict(zip(styles, (counts / counts.sum()).round(4).tolist(), strict=True)),
+    }
 
 
 def _alternatives(losses: Mapping[str, float], confidence: float) -> list[Alternative]:

@@ -1,31 +1,25 @@
-"""When an utterance ends: the configuration, the rule that each place in a grammar falls under, and the check."""
+"""When an utterance ends: the rule that each place in a grammar falls under, the check, and where to cut speech."""
 
 from itertools import pairwise
-from typing import Final, NamedTuple
+from typing import Final
 
 import numpy as np
 
-from stentor.engine.arrays import Ints, Records
+from stentor.engine.arrays import Floats, Ints, Records
 from stentor.engine.decoder.backpointers import LAST_FRAME, is_speech
+from stentor.engine.decoder.topology import FILLER, SILENCE
 from stentor.engine.kernels.jit import inner_kernel
+from stentor.engine.options import Endpointing
 
-
-class Endpointing(NamedTuple):
-    """Seconds. All but `longest` are trailing silences, chosen by the words on the best path."""
-
-    complete: float = 0.27  # they finish the grammar, and nothing can follow
-    extensible: float = 0.9  # they finish it, but more could follow
-    incomplete: float = 1.8  # they only start a phrase
-    outside: float = 0.54  # they lie outside it; any less, and other speech falls into scraps that sound like commands
-    longest: float = 20.0  # speech with no such silence is cut here
-
-    def in_frames(self, frame_step: float) -> list[int]:
-        return [max(1, round(seconds / frame_step)) for seconds in self]
-
-
-RULES: Final = len(Endpointing._fields)
+RULES: Final = len(Endpointing.model_fields)
 COMPLETE, EXTENSIBLE, INCOMPLETE, OUTSIDE_GRAMMAR, LONGEST = range(RULES)
 DEFAULT_ENDPOINTING: Final = Endpointing()
+PLAIN_SILENCE: Final = 4.0  # nats over speech: a frame can be no more of a pause than this
+
+
+def in_frames(endpointing: Endpointing, frame_step: float) -> list[int]:
+    """By rule."""
+    return [max(1, round(seconds / frame_step)) for _, seconds in endpointing]
 
 
 def node_rules(final: np.ndarray, word_sources: np.ndarray, outside: int) -> np.ndarray:
@@ -59,3 +53,11 @@ def split_at_pauses(speech: Ints, first: int, stop: int, pause: float) -> list[t
     """The frames from `first` to `stop`, cut in the middle of each gap of over `pause` between the `speech` frames."""
     gaps = np.flatnonzero(np.diff(speech) > pause)
     return list(pairwise([first, *((speech[gaps] + speech[gaps + 1]) // 2).tolist(), stop]))
+
+
+def best_pause(scores: Floats, in_word: np.ndarray, width: int) -> int:
+    """The middle of the `width` frames that are most like silence, and between words if any frame is."""
+    quiet = np.clip(scores[:, SILENCE].max(axis=1) - scores[:, FILLER].max(axis=1), -PLAIN_SILENCE, PLAIN_SILENCE)
+    weights = np.hanning(width + 2)
+    smooth = np.convolve(quiet + PLAIN_SILENCE, weights / weights.sum(), "same")
+    return int((smooth - 2 * PLAIN_SILENCE * in_word).argmax())

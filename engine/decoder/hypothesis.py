@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from stentor.engine.arrays import Doubles, Floats, Ints, Records
+from stentor.engine.grammar.word_graph import ANY_WORDS
 
 
 class Segment(NamedTuple):
@@ -17,6 +18,7 @@ class Segment(NamedTuple):
     frames: Records  # the acoustic model names their fields
     spectra: Floats | None = None  # [frames, `MelSpectrum` rows in a frame, bands + 1]
     samples: Floats | None = None  # [frames, samples in a frame]
+    foreground: range | None = None  # if given, speech outside these frames is someone else's, and counts as silence
 
     @property
     def stop(self) -> int:
@@ -33,11 +35,12 @@ class Span(NamedTuple):
     word: str
     first: int  # frames from the start of the hypothesis
     stop: int
+    shifts: tuple[float, float] = (0.0, 0.0)  # frames from `first` and from `stop` to when it was really said
 
 
 @dataclass(frozen=True, eq=False)
 class Hypothesis:
-    """One path, from its first frame of speech to its last."""
+    """One path, from the first frame of speech to the last."""
 
     segment: Segment
     units: Ints  # [frames], SILENCE in pauses
@@ -58,7 +61,30 @@ class Hypothesis:
 
     @property
     def text(self) -> str:
-        return " ".join(span.word for span in self.words)
+        return " ".join(span.word for span in self.words if span.word != ANY_WORDS)
+
+    @property
+    def known(self) -> Self:
+        """With the frames of unknown words taken out. It serves only to score the rest."""
+        unknown = [span for span in self.words if span.word == ANY_WORDS]
+        if not unknown:
+            return self
+        kept = np.ones(len(self.units), bool)
+        for span in unknown:
+            kept[span.first : span.stop] = False
+        places = [0, *kept.cumsum().tolist()]
+        words = [Span(s.word, places[s.first], places[s.stop]) for s in self.words if s.word != ANY_WORDS]
+        segment = Segment(self.segment.first, self.frames[kept])
+        return replace(self, segment=segment, units=self.units[kept], channels=self.channels[kept], words=words)
+
+    def cut(self, first: int, stop: int) -> Self:
+        """The part between these frames of the stream, with the words that lie in it."""
+        segment = self.segment.cut(first, stop)
+        first, stop = segment.first - self.segment.first, segment.stop - self.segment.first
+        inside = [span for span in self.words if first <= span.first and span.stop <= stop]
+        words = [span._replace(first=span.first - first, stop=span.stop - first) for span in inside]
+        units, channels = self.units[first:stop], self.channels[first:stop]
+        return replace(self, segment=segment, units=units, channels=channels, words=words)
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,6 +99,8 @@ class Decoding:
     near_grammar: bool  # some path through the grammar, complete or not, was never given up
     margin: float  # the match's score less the filler's; -inf without a match
     styles: Doubles | None = None  # the probabilities that chose a second pass's channel
+    commands: Sequence[range] = ()  # the places of each one's words in the match, unless it is one bare command
+    keyword_ends: range | None = None  # if given, this is no utterance: it is heard for the keywords that end here
 
     @property
     def extent(self) -> tuple[int, int]:

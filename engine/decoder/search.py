@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 from functools import lru_cache
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from stentor.engine.arrays import Doubles, Floats, Ints
 from stentor.engine.decoder import traceback, viterbi
 from stentor.engine.decoder.backpointers import BACKPOINTER, FEWEST_BACKPOINTERS
-from stentor.engine.decoder.endpointing import DEFAULT_ENDPOINTING, Endpointing
+from stentor.engine.decoder.endpointing import DEFAULT_ENDPOINTING, in_frames
 from stentor.engine.decoder.graph import FIRST_WORD_ARC, OUTSIDE, Graph
 from stentor.engine.decoder.pruning import MAX_ACTIVE
 from stentor.engine.decoder.status import STATUS
@@ -17,9 +17,11 @@ from stentor.engine.decoder.tokens import padded_log_transitions
 from stentor.engine.decoder.topology import Topology
 from stentor.engine.decoder.trace import trace_table
 from stentor.engine.decoder.traceback import Ending
+from stentor.engine.options import Endpointing
 
 POLL_STEP = 0.09  # how often the best path is read for a partial result
 FIRST_SPEAKER_GUESS = 0.6
+SETTLE = 0.21  # what follows a keyword is heard for this long before it is judged
 TRACE_MEMORY = 0.6  # the time constant of the trace's probabilities
 TRACE_PRIOR = 0.06  # seconds of no evidence that hedge an utterance's first frames
 
@@ -45,6 +47,10 @@ class Path(NamedTuple):
     channels: Ints
     words: list[PathWord]
 
+    @property
+    def stop(self) -> int:
+        return self.first + len(self.units)
+
 
 @lru_cache(8)
 def _padded_log_transitions(topology: Topology) -> Floats:
@@ -60,11 +66,19 @@ class SearchSpace(NamedTuple):
     stressed: Doubles  # 1 for each stressed channel
     endpointing: Endpointing = DEFAULT_ENDPOINTING
 
+    @property
+    def bare(self) -> Self:
+        """For one command, with no filler words."""
+        return self._replace(graph=self.graph.bare)
+
+    def frames(self, seconds: float) -> int:
+        return round(seconds / self.frame_step)
+
 
 class Search:
     def __init__(self, space: SearchSpace, first_frame: int = 0) -> None:
         graph, topology, frame_step, stressed, endpointing = space
-        self.graph, self.frame_step, self._channels = graph, frame_step, len(stressed)
+        self.space, self.graph, self._channels = space, graph, len(stressed)
         self._blank = -1 if topology.blank is None else topology.blank
         self._longest = round(endpointing.longest / frame_step)
         self.first_guess = round(FIRST_SPEAKER_GUESS / frame_step)
@@ -84,19 +98,20 @@ class Search:
             "trace_prior": TRACE_PRIOR / frame_step,
             "trace_lag": topology.tracing.lag,
             "poll_every": max(1, round(POLL_STEP / frame_step)),
-            "endpointing": endpointing.in_frames(frame_step),
+            "endpointing": in_frames(endpointing, frame_step),
+            "blank": self._blank,
             "active": len(graph.starts),
             "used": 1,
             "collect_at": FEWEST_BACKPOINTERS,
             "best_state": graph.starts[0],
         }.items():
             self._fresh[field] = value
-        self.frame = first_frame  # frames of the stream taken so far
-        self.restart()
+        self.restart(first_frame)
 
-    def restart(self) -> None:
+    def restart(self, frame: int) -> None:
         """Forget every path, and start again in silence."""
-        self.origin, starts = self.frame, self.graph.starts
+        self.frame = frame  # of the stream: the next to take
+        self.origin, starts = frame, self.graph.starts
         self._status = self._fresh.copy()
         self._states[: len(starts)], self._scores[: len(starts)], self._backpointers[: len(starts)] = starts, 0, 0
         self._scores[: len(starts), self._channels :] = -np.inf
@@ -104,8 +119,9 @@ class Search:
         self._pool = np.empty(2 * FEWEST_BACKPOINTERS, BACKPOINTER)
         self._pool[0] = (0, 0, starts[0], 0, -1, 0)
 
-    def report(self, words: bool, speaker: bool) -> None:
-        """Until the next restart, stop when the best words change, and when there is enough speech for a new guess."""
+    def report(self, words: bool, speaker: bool, keywords: bool) -> None:
+        """Until the next restart, stop when the best words change, for a new guess at the speaker, and for keywords."""
+        self._status["settle"] = self.space.frames(SETTLE) * keywords
         self._status["report_words"], self._status["report_after"] = words, self.first_guess * speaker
 
     def advance(self, scores: Floats, finish: bool = False) -> Progress:
@@ -137,6 +153,16 @@ class Search:
         state = self.graph.states[now["best_state"]]
         return self.path(int(now["best_backpointer"]), int(state["arc"])), bool(state["branch"] == OUTSIDE)
 
+    def outsider(self) -> Path:
+        """The best path outside the grammar."""
+        _, (_, backpointer, arc) = self._endings()
+        return self.path(backpointer, arc)
+
+    def due(self) -> int:
+        """The frame at which the utterance ends if no more is said."""
+        now = self._status[0]
+        return self.leader()[0].stop + int(now["endpointing"][self.graph.states[now["best_state"]]["endpoint_rule"]])
+
     def is_near_grammar(self) -> bool:
         """Whether any token is left in a grammar that has words."""
         branches = self.graph.states["branch"][self._states[: self._status[0]["active"]]]
@@ -144,16 +170,16 @@ class Search:
 
     def endings(self) -> tuple[list[Ending], Ending]:
         """The ways to complete the grammar now, best first, and the best path outside it."""
-        active, offset = int(self._status[0]["active"]), float(self._status[0]["offset"])
-        graph = self.graph
-        complete, outside = traceback.endings(
-            graph.states, graph.edges, self._states[:active], self._scores, self._backpointers
-        )
+        (complete, outside), offset = self._endings(), float(self._status[0]["offset"])
         ranked = [
             Ending(score + offset, backpointer, arc)
             for score, backpointer, arc in [outside, *sorted(complete, reverse=True)]
         ]
         return ranked[1:], ranked[0]
+
+    def _endings(self) -> tuple[list[tuple[float, int, int]], tuple[float, int, int]]:
+        graph, active = self.graph, self._states[: self._status[0]["active"]]
+        return traceback.endings(graph.states, graph.edges, active, self._scores, self._backpointers)
 
     def path(self, backpointer: int, arc: int) -> Path:
         now = self.frame - self.origin

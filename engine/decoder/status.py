@@ -18,6 +18,8 @@ STATUS = np.dtype(
         ("endpointing", "i4", (RULES,)),
         ("report_words", "i4"),
         ("report_after", "i4"),  # if not 0, report when the speech reaches this length, and each time that it doubles
+        ("settle", "i4"),  # if not 0, report this long after the end of each keyword, and of the speech
+        ("blank", "i4"),  # or -1
         # Progress since the last endpoint.
         ("frame", "i4"),
         ("traced", "i4"),
@@ -27,6 +29,7 @@ STATUS = np.dtype(
         ("collect_at", "i4"),
         ("best_state", "i4"),
         ("best_backpointer", "i4"),
+        ("spotted", "i4"),  # the last such end that was reported
         ("signature", "i8"),
         ("offset", "f8"),  # what was subtracted from the scores to keep the best at 0
     ]

@@ -35,3 +35,4 @@ class Topology:
     tracing: Tracing
     blank: int | None = None  # CTC's blank unit, which may follow any other
     keyword_bonus: float = 0.0  # makes a keyword a candidate even where the filler fits a little better
+    lateness: float = 0.0  # seconds by which a path marks sounds, but not pauses, after they are said

@@ -8,7 +8,7 @@ from stentor.engine.arrays import Doubles, Floats, Ints, Records
 from stentor.engine.decoder.backpointers import collect_backpointers, new_backpointer, with_room
 from stentor.engine.decoder.endpointing import is_endpoint
 from stentor.engine.decoder.graph import GRAMMAR, NODE, OUTSIDE
-from stentor.engine.decoder.partials import has_changed
+from stentor.engine.decoder.partials import has_changed, has_spotted
 from stentor.engine.decoder.pruning import MAX_ACTIVE, histogram_beam, keep_survivors
 from stentor.engine.decoder.tokens import LANES, NOTHING, Arrivals, Tokens, arrive, cross_channels, row_of
 from stentor.engine.decoder.topology import LEAVE, STAY
@@ -19,6 +19,7 @@ from stentor.engine.kernels.jit import inner_kernel, kernel
 DRAINED: Final = 0  # the scores ran out
 CHANGED: Final = 1  # there may be a new partial result
 ENDPOINT: Final = 2
+SPOTTED: Final = 3  # there may be a keyword to judge
 
 
 @kernel
@@ -71,9 +72,12 @@ def advance(
         keep_survivors(states, arrivals, histogram_beam(states, arrivals), channels, tokens, status, pool)
         gather_evidence(frame, states, trace_table, evidence, status)
         taken += 1
-        reason = (
-            ENDPOINT if is_endpoint(states, status, pool) else CHANGED if has_changed(states, status, pool) else DRAINED
-        )
+        if is_endpoint(states, status, pool):
+            reason = ENDPOINT
+        elif has_spotted(states, edges, tokens, status, pool):
+            reason = SPOTTED
+        elif has_changed(states, status, pool):
+            reason = CHANGED
         commit(states, trace_table, evidence, status, pool, now["trace_lag"], first_traced, path, styles, levels)
     if finish and reason == DRAINED:
         reason = ENDPOINT

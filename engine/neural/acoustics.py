@@ -15,6 +15,7 @@ from stentor.engine.neural.tuning import Tuning
 from stentor.engine.neural.units import BLANK, UNITS, unit_scores
 
 TRACE_LAG = 1
+LATENESS = 0.105  # seconds, against PocketSphinx's alignment of the same speech
 TAIL_STEPS = 4  # of silence after a stream's end, for the last phone of a tightly cut clip to show in
 
 
@@ -40,7 +41,7 @@ class PhoneAcoustics:
             tracing = Tracing(TRACE_LAG, 1 / tuning.style_weight)
         else:
             tracing = Tracing(TRACE_LAG, TRACE_SCALE, log_transitions=switches)
-        return Topology(transitions, tuning.beam, tuning.word_penalty, tracing, BLANK, tuning.keyword_bonus)
+        return Topology(transitions, tuning.beam, tuning.word_penalty, tracing, BLANK, tuning.keyword_bonus, LATENESS)
 
     @cached_property
     def _channels(self) -> Channels:

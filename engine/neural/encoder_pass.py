@@ -18,7 +18,6 @@ from stentor.engine.neural.towers import SOUNDS
 # In frames.
 SHORT_UTTERANCE: Final = 80  # up to here, the first pass's word that nothing matched, or nobody spoke, is not taken
 BEFORE, AFTER = 15, 12  # around an utterance; the first pass marks a word's start late
-KEYWORD_CONTEXT: Final = 22  # on each side of a candidate
 FEWEST_FRAMES: Final = 2
 
 
@@ -32,12 +31,12 @@ class EncoderPass:
     needs_samples = True
 
     def is_wanted(self, decoding: Decoding) -> bool:
-        if decoding.keywords:
-            return True
-        return _is_open(decoding) and not (
-            decoding.match
-            and self.confidence.is_speech(decoding.match)
-            and self.confidence(decoding.match)[0] >= self.acoustics.tuning.beyond_doubt
+        match = decoding.match and decoding.match.known
+        return window(decoding) is not None and not (
+            match
+            and match.words
+            and self.confidence.is_speech(match)
+            and self.confidence(match)[0] >= self.acoustics.tuning.beyond_doubt
         )
 
     def rescore(self, decoding: Decoding) -> Rescoring:
@@ -46,10 +45,10 @@ class EncoderPass:
         frames = np.zeros(len(segment.frames), self._frame_type)
         frames[list(segment.frames.dtype.names or ())] = segment.frames
         frames["first_pass"] = frames["second_pass"] = frames["sounds"]
-        for window in windows(decoding):
-            assert window.samples is not None
-            own = head_frames(self.encoder, self.head, window.samples.ravel())
-            place = frames[window.first - segment.first : window.stop - segment.first]
+        if heard := window(decoding):
+            assert heard.samples is not None
+            own = head_frames(self.encoder, self.head, heard.samples.ravel())
+            place = frames[heard.first - segment.first : heard.stop - segment.first]
             place["second_pass"], place["edges"] = own["sounds"], own["edges"]
             for field in ("sounds", "speech"):
                 place[field] = share * place[field] + (1 - share) * own[field]
@@ -61,19 +60,10 @@ class EncoderPass:
         return np.dtype([*self.acoustics.towers.frame_type.descr, *passes, ("edges", HEAD_FRAME["edges"])])
 
 
-def _is_open(decoding: Decoding) -> bool:
-    """Could the whole utterance turn out to be something else? Long talk that has left the grammar behind cannot."""
+def window(decoding: Decoding) -> Segment | None:
+    """What the encoder is to hear. Long talk that has left the grammar behind cannot turn out to be anything else."""
     first, stop = decoding.extent
-    return stop > first and (decoding.near_grammar or stop - first <= SHORT_UTTERANCE)
-
-
-def windows(decoding: Decoding) -> list[Segment]:
-    """The whole utterance, or else the surroundings of each keyword candidate, joined where they overlap."""
-    spans: list[tuple[int, int]] = []
-    if _is_open(decoding):
-        spans.append((decoding.extent[0] - BEFORE, decoding.extent[1] + AFTER))
-    else:
-        for keyword in decoding.keywords:
-            first, stop = keyword.segment.first - KEYWORD_CONTEXT, keyword.segment.stop + KEYWORD_CONTEXT
-            spans.append((spans.pop()[0] if spans and first <= spans[-1][1] else first, stop))
-    return [window for span in spans if len((window := decoding.segment.cut(*span)).frames) >= FEWEST_FRAMES]
+    if stop <= first or (stop - first > SHORT_UTTERANCE and not decoding.near_grammar):
+        return None
+    heard = decoding.segment.cut(first - BEFORE, stop + AFTER)
+    return heard if len(heard.frames) >= FEWEST_FRAMES else None

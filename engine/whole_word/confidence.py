@@ -16,6 +16,8 @@ from stentor.engine.whole_word.acoustics import WordAcoustics
 from stentor.engine.whole_word.lexicon import FIRST_WORD_UNIT, WordLexicon
 from stentor.engine.whole_word.verifier import Fit, Verifier
 
+SHORTEST_WORD = 20  # frames
+
 
 @dataclass(frozen=True, eq=False)
 class WordConfidence:
@@ -35,7 +37,7 @@ class WordConfidence:
         """The text is as sure as its least sure word. One that began before the longest utterance's reach has 0."""
         fit = self.fit(hypothesis)
         words = [self._of_word(hypothesis, fit, word) if word.stop > word.first else 0.0 for word in hypothesis.words]
-        return min(words, default=0.0), words
+        return 0.0 if self._skips_speech(hypothesis, fit) else min(words, default=0.0), words
 
     def stands_out(self, hypothesis: Hypothesis) -> bool:
         return verifier.stands_out(self._gains(hypothesis)[0][hypothesis.units != SILENCE])
@@ -70,6 +72,15 @@ class WordConfidence:
             deficit = verifier.deficit(scores, self.lexicon.first_units, last)
             odds -= verifier.DEFICIT_WEIGHT * max(0.0, deficit - verifier.FORGIVEN_DEFICIT)
         return float(sigmoid(odds))
+
+    def _skips_speech(self, hypothesis: Hypothesis, fit: Fit) -> bool:
+        """Does the path pass off a word's worth of speech as silence?"""
+        over_silence = hypothesis.frames["fillers"].max(axis=1) - hypothesis.frames["silence"]
+        skipped = (hypothesis.units == SILENCE) & (over_silence > verifier.CLEAR_GAIN)
+        if np.count_nonzero(skipped) < SHORTEST_WORD:
+            return False
+        features = verifier.speech_features(fit._replace(over_silence=over_silence), skipped)
+        return bool(features @ self.verifier.speech_weights > 0)
 
     def _gains(self, hypothesis: Hypothesis) -> tuple[Floats, Floats]:
         """Each frame's score on the path, less silence's and less the filler's."""

@@ -9,15 +9,13 @@ from stentor.engine.arrays import Floats
 from stentor.engine.decoder.topology import SILENCE
 from stentor.engine.features.spectrum import BANDS, MelSpectrum
 from stentor.engine.hmm.trellis import Trellis
+from stentor.engine.neural.acoustics import LATENESS
 from stentor.engine.neural.phone_model import PhoneModel
 from stentor.engine.neural.units import BLANK, FIRST_PHONE
 from stentor.engine.text.lexicon import PHONES
 
 GAP = (BLANK, SILENCE, BLANK)  # what may lie between words
 LONGEST_REACH = 0.15  # seconds from a phone's own frames, past which a blank is a pause
-LATENESS = (
-    0.095  # seconds by which `en` marks phones, but not pauses, after PocketSphinx's alignment of the same speech
-)
 
 
 class Stretch(NamedTuple):

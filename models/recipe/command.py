@@ -42,6 +42,7 @@ STEPS = {
     "calibrate": "confidence.calibrate:calibrate",
     "sweep": "confidence.calibrate:sweep",
     "report-channels": "voice.channel_report:measure_channels",
+    "report-scenes": "scenes.report:report_scenes",
     "report-voices": "voice.report:report_voices",
     "rejection": "whole_word.rejection:rejection",
     "speaker-hmm": "whole_word.speaker_hmm:speaker_hmm",

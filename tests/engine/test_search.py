@@ -167,7 +167,7 @@ def test_a_long_search_collects_its_links_and_keeps_the_exact_path():
     sizes = []
     for _ in range(4):
         search.advance(spoken([0] * 200))
-        search.restart()
+        search.restart(search.frame)
         search.advance(spoken([0] * 50_000))
         sizes.append(len(search._pool))
     assert max(sizes) <= 2 * FEWEST_BACKPOINTERS

@@ -10,11 +10,13 @@ from stentor.engine import Options
 from stentor.models.recipe.data.examples import Example, Examples, said
 from stentor.models.recipe.data.pack import RATE, VOWELS, Clip, Samples, Word
 from stentor.models.recipe.data.voice_changes import Delivery, random_delivery, random_shout
+from stentor.models.recipe.scenes.mixing import in_turn, levelled, over, talk
 
 COMMANDS = ("yes", "no", "up", "down", "left", "right", "on", "off", "stop", "go")
 DIGITS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
 READ = ("librispeech", "librispeech", "common_voice_clips", "common_voice_clips", "speechocean")
 ISOLATED = ("speech_commands", "shtooka", "synthetic", "an4", "wake_words")
+CHAINED = "chained commands"
 PAUSE = RATE // 10
 CLEAN = 0.5  # the share of trials with no added room, noise or line
 
@@ -54,6 +56,7 @@ class Trials:
             self._talk,
             self._reading,
             self._noises,
+            self._scenes,
         ):
             yield from kind()
 
@@ -97,13 +100,15 @@ class Trials:
     def _sentences(self) -> Iterator[Trial]:
         """Phrases with a choice of three words in some places, as a grammar offers."""
         rng = self._rng
-        for _ in range(round(1000 * self._size)):
-            clip, kind = self._read(), rng.choices(["sentences", "other sentences", "near misses"], [7, 1.5, 1.5])[0]
+        for _ in range(round(1400 * self._size)):
+            clip, kind = self._read(), rng.choices(["sentences", "other sentences", "near misses"], [7, 1.5, 5.5])[0]
             example, other = (self._examples.piece(c, rng.randint(4, 14)) for c in (clip, self._read()))
             words = [word.text for word in (other if kind == "other sentences" else example).words]
             if kind == "near misses":
                 longest = max(range(len(words)), key=lambda n: (3 <= len(words[n]) <= 6, rng.random()))
-                dropped = len(words) > 2 and rng.random() < 0.5
+                dropped = len(words) > 2 and rng.random() < 0.65
+                if dropped and rng.random() < 0.4:  # at an edge, where the path can pass it off as noise
+                    longest = rng.choice([n for n in (0, len(words) - 1) if len(words[n]) > 2] or [longest])
                 words[longest : longest + dropped] = [] if dropped else [rng.choice(self._syllables)]
             slots = [" | ".join([word, *self._others(self._short, word, 2 * (rng.random() < 0.4))]) for word in words]
             grammar = _jsgf(" ".join(f"({slot})" for slot in slots))
@@ -147,6 +152,22 @@ class Trials:
             words = self._rng.choice([COMMANDS, DIGITS, self._rng.sample(self._short, 20)])
             options = {"phrases": words} if number % 4 else {"keywords": self._keywords(12)}
             yield self._trial("noise", Clip("", str(number)), example, False, **options)
+
+    def _scenes(self) -> Iterator[Trial]:
+        """Commands in one breath, and words over fainter talk."""
+        rng, clips = self._rng, self._corpora["speech_commands"]
+        commands = [clip for clip in clips if clip.words[0].text in COMMANDS]
+        for clip in self._some(commands, 200):
+            other = rng.choice([own for own in commands if own.speaker == clip.speaker])
+            first, second = (levelled(self._whole(own)) for own in (clip, other))
+            yield self._trial(CHAINED, clip, in_turn(0.4, first, rng.uniform(0, 0.15), second, 0.5), phrases=COMMANDS)
+        for clip in self._some(clips, 400):
+            background = talk([self._whole(self._examples.clip("librispeech"))]).samples
+            example = over(in_turn(1.5, levelled(self._whole(clip)), 1), background, rng.uniform(17, 30))
+            listed = clip.words[0].text in COMMANDS
+            yield self._trial(
+                "over talk" if listed else "other words over talk", clip, example, listed, phrases=COMMANDS
+            )
 
     def _among(self, kind: str, clip: Clip, example: Example, pool: Sequence[str]) -> Trial:
         word, listed = example.words[0].text, self._rng.random() < 0.7

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import math
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -9,6 +10,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from stentor.engine.arrays import Floats
+from stentor.engine.errors import ManifestError
 from stentor.engine.text.lexicon import PHONES
 from stentor.models.data.corpora import is_held_out
 
@@ -92,3 +95,16 @@ def read_folder(folder: Path, needed: Iterable[str] = ()) -> tuple[list[Clip], S
     for corpus in needed:
         pack_paths(folder, corpus)
     return read_packs(pack_paths(folder))
+
+
+def read_corpora(packs: Path, corpora: Sequence[str], most: int | None = None) -> tuple[list[Clip], Samples]:
+    """With `most`, only so many of each corpus's packs, evenly spread."""
+    found = (sorted(packs.glob(f"{corpus}-*.npy")) for corpus in corpora)
+    paths = [path for own in found if own for path in own[:: math.ceil(len(own) / most) if most else 1]]
+    if not paths:
+        raise ManifestError(f"{packs} holds no packs of {', '.join(corpora)}")
+    return read_packs(paths)
+
+
+def samples_of(clip: Clip, audio: Samples) -> Floats:
+    return np.asarray(audio[clip.start : clip.start + clip.length] / 32768, np.float32)

@@ -22,8 +22,8 @@ from stentor.engine.recognizer import Recognizer
 from stentor.models.data.manifest import Row
 from stentor.models.io.loading import read_phone_model
 from stentor.models.recipe.data.conditions import noisy
-from stentor.models.recipe.data.pack import RATE, Clip, Samples
-from stentor.models.recipe.voice.channels import frames_of, read_corpora, samples_of
+from stentor.models.recipe.data.pack import RATE, Clip, Samples, read_corpora, samples_of
+from stentor.models.recipe.voice.channels import frames_of
 from stentor.models.recipe.voice.corpora import STRESSED, trimmed
 from stentor.models.recipe.voice.report import CALM, delays
 from stentor.models.recipe.words.lexicon import edit_distance

@@ -29,7 +29,7 @@ from stentor.engine.text.lexicon import PHONES
 from stentor.models import save
 from stentor.models.io.loading import read_phone_model
 from stentor.models.recipe.data.conditions import CONDITIONS
-from stentor.models.recipe.data.pack import RATE, Clip, Samples, read_packs
+from stentor.models.recipe.data.pack import RATE, Clip, read_corpora, samples_of
 from stentor.models.recipe.voice.corpora import ACTED
 
 # Gaussian priors, against the mean loss of a clip for the offsets, and of a frame for the others.
@@ -60,19 +60,6 @@ def fit_channels(packs: Path, model: Path) -> None:
     takes = [_take(base, c, choose.choice(CONDITIONS)(samples_of(c, audio), c.speaker)) for c in acted]
     weights, log_transitions = fit_evidence(takes, len(base.styles))
     save(replace(base, channels=Channels(weights, fit_offsets(takes, len(base.styles)), log_transitions)), model)
-
-
-def read_corpora(packs: Path, corpora: Sequence[str], most: int | None = None) -> tuple[list[Clip], Samples]:
-    """With `most`, only so many of each corpus's packs, evenly spread."""
-    found = (sorted(packs.glob(f"{corpus}-*.npy")) for corpus in corpora)
-    paths = [path for own in found if own for path in own[:: math.ceil(len(own) / most) if most else 1]]
-    if not paths:
-        raise ManifestError(f"{packs} holds no packs of {', '.join(corpora)}")
-    return read_packs(paths)
-
-
-def samples_of(clip: Clip, audio: Samples) -> Floats:
-    return np.asarray(audio[clip.start : clip.start + clip.length] / 32768, np.float32)
 
 
 def frames_of(model: PhoneModel, samples: Floats) -> Records:

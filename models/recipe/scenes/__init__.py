@@ -1,0 +1,1 @@
+"""Commands and keywords as they come live, built from validation speakers."""
