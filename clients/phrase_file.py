@@ -36,7 +36,7 @@ def phrases_in(text: str, path: Path) -> list[str]:
     lines = [(number, line) for number, line in enumerate(text.splitlines(), 1) if line.strip(f" {DELIMITERS}")]
     if _JSON.match(text):
         phrases = _json_list(text, path)
-    elif (column := _named_column(lines)) is not None:
+    elif (column := _named_column(lines, path)) is not None:
         phrases = column
     elif is_jsgf(text) or _GRAMMAR.search(text):
         raise CommandError(f"{path} looks like a grammar: write one phrase a line, or give JSGF to --grammar")
@@ -66,7 +66,7 @@ def _cells(line: str, delimiter: str) -> list[str]:
         return [line]
 
 
-def _named_column(lines: list[Line]) -> list[str] | None:
+def _named_column(lines: list[Line], path: Path) -> list[str] | None:
     """Titles may stand above a table's header."""
     for place, (_, header) in enumerate(lines[:LAST_HEADER_LINE]):
         for delimiter in DELIMITERS:
@@ -80,8 +80,22 @@ def _named_column(lines: list[Line]) -> list[str] | None:
                 column = names.index(headings[0])
                 if len(names) == 1:
                     return [_unquoted(line) for _, line in rows if line != header]
-                return ["".join(_cells(line, delimiter)[column : column + 1]) for _, line in rows if line != header]
+                return _column([row for row in rows if row[1] != header], delimiter, column, path)
     return None
+
+
+def _column(rows: list[Line], delimiter: str, column: int, path: Path) -> list[str]:
+    """A quoted cell may run over several lines."""
+    reader = csv.reader(
+        (f"{line} " if line.count('"') % 2 else line for _, line in rows), delimiter=delimiter, skipinitialspace=True
+    )
+    if sum(line.count('"') for _, line in rows) % 2:
+        number = next(number for number, line in reversed(rows) if line.count('"') % 2)
+        raise CommandError(f"{path}, line {number}: a quote is never closed")
+    try:
+        return ["".join(cells[column : column + 1]) for cells in reader]
+    except csv.Error as error:
+        raise CommandError(f"{path}: badly quoted CSV: {error}") from None
 
 
 def _single_column(lines: list[Line], path: Path) -> list[str]:
