@@ -6,10 +6,15 @@ from typing import BinaryIO
 import av
 from av.container import InputContainer
 
-from stentor.engine.audio.signatures import container_of
+from stentor.engine.audio.signatures import container_of, is_gsm
 from stentor.engine.audio.wav import LONGEST_HEADER, follows_samples, is_wav, wav_header
 from stentor.engine.errors import AudioError
 from stentor.engine.options import RawAudio
+
+IF_RAW = (
+    "if it is raw samples, state their encoding and rate, such as `--encoding mulaw --rate 8000` or the option "
+    '`"raw": {"encoding": "mulaw", "sample_rate": 8000}`'
+)
 
 # Playlists and other formats that name further files or URLs are left out.
 _CONTAINERS = (
@@ -60,7 +65,7 @@ class MediaFile:
         if not self.size:
             raise AudioError("the file is empty")
         self.file.seek(0)
-        head = self.file.read(LONGEST_HEADER)
+        self._head = head = self.file.read(LONGEST_HEADER)
         self._format: str | None = None
         self._options = {"format_whitelist": _CONTAINERS, "protocol_whitelist": "none"}
         self._missed_promise = 0  # the bytes of samples that a WAV header promises, where fewer are there
@@ -77,6 +82,9 @@ class MediaFile:
 
     def open(self) -> tuple[InputContainer, Cursor]:
         container, cursor = self._open(_QUICK_START)
+        if container.format.name == "gsm" and not is_gsm(self._head):
+            container.close()
+            raise AudioError(f"the file is not audio in a supported format; {IF_RAW}")
         if start := _OWN_START.get(container.format.name):
             container.close()
             return self._open(start)

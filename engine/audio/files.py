@@ -15,7 +15,7 @@ import soxr
 from av.container import InputContainer
 
 from stentor.engine.arrays import Floats
-from stentor.engine.audio.container import MediaFile
+from stentor.engine.audio.container import IF_RAW, MediaFile
 from stentor.engine.audio.timeline import Timeline, check_length
 from stentor.engine.errors import AudioError
 from stentor.engine.options import HIGHEST_RATE as HIGHEST_RATE
@@ -35,10 +35,6 @@ AUDIO_SUFFIXES = frozenset(
 )
 RAW_SUFFIXES = frozenset({".al", ".alaw", ".mulaw", ".pcm", ".raw", ".sln", ".sln16", ".ul", ".ulaw"})
 
-_IF_RAW = (
-    "if it is raw samples, state their encoding and rate, such as `--encoding mulaw --rate 8000` or the option "
-    '`"raw": {"encoding": "mulaw", "sample_rate": 8000}`'
-)
 _BLOCK_SECONDS = 3
 _BLOCKS_A_CHECK = 20
 _FRAMES_A_PAUSE = 200
@@ -106,7 +102,7 @@ def read_blocks(
             yield from _decode(MediaFile(source, raw), max_seconds, warn)
     except av.FFmpegError as error:
         raise AudioError(
-            f"the file is not audio in a supported format, or is damaged or truncated ({error.strerror}); {_IF_RAW}"
+            f"the file is not audio in a supported format, or is damaged or truncated ({error.strerror}); {IF_RAW}"
         ) from error
     except OSError as error:
         raise AudioError(f"the file cannot be read: {error.strerror or error}") from error
@@ -153,7 +149,7 @@ def _timelines(
             if tracks + width <= MOST_TRACKS:
                 timelines[index], tracks = timeline, tracks + width
     if not timelines:
-        raise AudioError(f"the file holds no samples that can be decoded; {_IF_RAW}")
+        raise AudioError(f"the file holds no samples that can be decoded; {IF_RAW}")
     if len(timelines) < len(indexes):
         warn(
             f"Only {len(timelines)} of the file's {len(indexes)} audio streams could be heard: the rest are empty, "
@@ -175,18 +171,18 @@ def _measure(media: MediaFile, indexes: Iterable[int], max_seconds: float) -> It
 
 def _pieces(timeline: Timeline, rate: int) -> Iterator[np.ndarray]:
     """[samples, tracks], at `rate` and with the tracks of the first frame, however the stream changes later."""
-    assert timeline.first_frame
-    layout, kind = timeline.first_frame.layout, timeline.first_frame.format.name
+    first = timeline.first_frame
+    assert first
+    layout, kind = first.layout, first.format.name
     wanted = rate, layout.nb_channels, kind
-    silence = np.zeros((rate, layout.nb_channels), _tracks_last(timeline.first_frame).dtype)
-    silence += 128 * (silence.dtype.kind == "u")
     for form, frames in groupby(timeline, lambda pair: _form(pair[1])):
         _check_tracks(form[1])
         _check_rate(form[0])
         converter = None if form == wanted else av.AudioResampler(kind, layout.name, rate, threads=1)
         for hole, frame in frames:
             for left in range(round(hole * rate), 0, -rate):
-                yield silence[:left]
+                dtype = _tracks_last(first).dtype
+                yield np.full((min(left, rate), layout.nb_channels), 128 * (dtype.kind == "u"), dtype)
             yield from map(_tracks_last, converter.resample(frame) if converter else [frame])
         yield from map(_tracks_last, converter.resample(None) if converter else [])
 

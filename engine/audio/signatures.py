@@ -14,3 +14,9 @@ _SIGNATURES = re.compile(
 def container_of(head: bytes) -> str | None:
     found = _SIGNATURES.match(head)
     return found.lastgroup if found else None
+
+
+def is_gsm(head: bytes) -> bool:
+    """Each frame of 33 bytes opens with 0xD. FFmpeg asks no more, but so does every byte of A-law's silence."""
+    first, third = (sum(byte >> 4 == 0xD for byte in head[place::33]) for place in (0, 2))
+    return first - third > len(head) / 33 / 2

@@ -77,6 +77,7 @@ def test_every_format_gives_the_same_samples_whatever_its_name(kind, name, tmp_p
         (saved(samples=CLEAN[:0]), "no samples"),
         (WAV[:30], "truncated"),
         (FILES["M4A"][:-999], "truncated"),
+        (b"\xd5" * 4000 + saved("RAW", "ALAW"), "state their encoding"),  # silence that passes for GSM
         (saved("RAW", "ULAW"), "--encoding mulaw --rate 8000"),
         (saved(subtype="FLOAT")[:-4] + struct.pack("<f", np.nan), "NaN"),
         (saved(rate=1000), "sample rate 1000"),
@@ -94,6 +95,11 @@ def test_a_playlist_cannot_open_another_file(playlist, tmp_path, monkeypatch):
     (tmp_path / "clip.wav").write_bytes(WAV)
     with pytest.raises(AudioError, match="not audio"):
         read_audio(io.BytesIO(playlist.encode()), 16000)
+
+
+def test_gsm_is_known_with_no_header():
+    samples = read_audio(io.BytesIO(saved("RAW", "GSM610", rate=8000)), 16000)
+    assert np.corrcoef(samples[:31000], CLEAN[:31000])[0, 1] > 0.9
 
 
 def test_a_missing_file_and_a_long_one_are_refused(tmp_path):
