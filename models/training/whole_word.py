@@ -56,8 +56,6 @@ def train(manifest: Manifest, progress: Progress | None = None, **fields: Any) -
     options = training_options(fields)
     rows = by_channel(select(manifest, "train", options.styles, options.speakers), options.channel)
     styles, stressed = style_names(rows, options)
-    if options.method == "stress-directed" and len(styles) < 2:
-        raise ManifestError("the method `stress-directed` needs rows in two or more styles")
     if options.method == "neutral":
         rows = select(rows, "train", [options.neutral]) if rows[0].style else rows
     commands, layout = commands_of(rows), FEATURE_SETS[options.features]
@@ -135,6 +133,8 @@ def style_names(rows: Sequence[Row], options: TrainingOptions) -> tuple[tuple[st
             raise OptionsError(f"{style!r} is not one of the styles being trained: {', '.join(found.values())}")
     if options.method in ("neutral", "multi-style"):
         return (options.neutral if options.method == "neutral" else "any",), ()
+    if options.method == "stress-directed" and len(found) < 2:
+        raise ManifestError("the method `stress-directed` needs rows in two or more styles")
     if by_style and not given:
         check_no_stray_style(rows)
     if by_style and neutral not in found and options.stressed is None:
