@@ -101,7 +101,7 @@ def test_too_little_of_a_style_is_named(en, rows):
 
 
 def test_mistakes_are_named(en, word_model):
-    silent = [Row(Audio(np.zeros(16000, np.float32), 16000), "-", style) for style in ("calm", "loud")]
+    silent = [Row(Audio(np.zeros(16000, np.float32), 16000), "-", style) for style in ("neutral", "loud")]
     with pytest.raises(ManifestError, match="no speech"):
         adapt(en, silent)
     with pytest.raises(ManifestError, match="two different"):
