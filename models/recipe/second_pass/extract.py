@@ -74,10 +74,14 @@ def shard_of(examples: Iterable[Example]) -> Shard:
     return Shard._make([*map(np.concatenate, zip(*fields, strict=True)), starts])
 
 
-def read_shards(folder: Path) -> list[Shard]:
+def read_shards(folder: Path, unused: str = "") -> list[Shard]:
+    """Into memory, since training reads at random. The `unused` field is given no columns."""
+
+    def read(path: Path) -> np.ndarray:
+        return np.array(np.load(path, mmap_mode="r")[..., : 0 if path.stem == unused else None])
+
     return [
-        Shard._make(np.asarray(np.load(path / f"{field}.npy", mmap_mode="r")) for field in Shard._fields)
-        for path in sorted(folder.glob("[0-9]*"))
+        Shard._make(read(path / f"{field}.npy") for field in Shard._fields) for path in sorted(folder.glob("[0-9]*"))
     ]
 
 

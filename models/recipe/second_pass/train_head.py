@@ -23,7 +23,7 @@ GUIDE_FLOOR = -7.0  # the first pass may be wrong, so no log posterior of its ow
 
 @dataclass(frozen=True, kw_only=True)
 class Settings(Schedule):
-    steps: int = 4500
+    steps: int = 5500
     frames: int = 6000  # in a batch
     rate: float = 4e-3
     decay: float = 0.1
@@ -73,7 +73,7 @@ def train_head(shards: Path, parts: Path, settings: Settings) -> None:
     """Train the second pass's phone head on SHARDS, as PARTS/head.safetensors. Run it again to resume."""
     torch.manual_seed(0)
     student = Student(Tower(WIDTH, SHAPES, HEAD_OUTPUTS, inputs=HEAD_INPUTS))
-    batches = endless(read_shards(shards), settings.frames, seed=0)
+    batches = endless(read_shards(shards, unused="steps"), settings.frames, seed=0)
 
     def next_losses() -> dict[str, Tensor]:
         batch = next(batches)
