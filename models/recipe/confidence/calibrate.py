@@ -11,13 +11,13 @@ from stentor.models.io.loading import read_phone_model
 from stentor.models.recipe.confidence.outcomes import outcomes
 from stentor.models.recipe.confidence.report import Networks, cross_fitted, fit_networks, report
 from stentor.models.recipe.confidence.trials import Trials
-from stentor.models.recipe.data.pack import read_packs
+from stentor.models.recipe.data.pack import pack_paths, read_packs
 
 
 def calibrate(packs: Path, model_file: Path, size: float = 1.0) -> None:
     """Fit both passes' confidence on validation speakers, in place, and print what each threshold would give."""
     model = _with_encoder(model_file)
-    results = list(outcomes(model, Trials(*read_packs(sorted(packs.glob("*.npy"))), size)))
+    results = list(outcomes(model, Trials(*read_packs(pack_paths(packs)), size)))
     folds = cross_fitted(results)
     print("first pass alone", *report(results, folds, None), sep="\n")
     if model.second_pass:
@@ -27,7 +27,7 @@ def calibrate(packs: Path, model_file: Path, size: float = 1.0) -> None:
 
 def sweep(packs: Path, model_file: Path, setting: str, values: list[float], size: float = 0.3) -> None:
     """Print the validation figures for other VALUES of one SETTING of the model's tuning. Nothing is written."""
-    model, trials = _with_encoder(model_file), list(Trials(*read_packs(sorted(packs.glob("*.npy"))), size))
+    model, trials = _with_encoder(model_file), list(Trials(*read_packs(pack_paths(packs)), size))
     for value in values:
         tuning = Tuning.model_validate(model.tuning.model_dump() | {setting: value})
         results = list(outcomes(replace(model, tuning=tuning), trials))

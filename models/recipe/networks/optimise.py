@@ -40,7 +40,8 @@ class Optimiser(Generic[Model]):
         others: list[Tensor] = []
         for name, parameter in model.named_parameters():
             hidden = name.endswith(("up.weight", "down.weight", "input.weight"))
-            (stacks[parameter.shape] if hidden else others).append(parameter)
+            if parameter.requires_grad:
+                (stacks[parameter.shape] if hidden else others).append(parameter)
         self._stacks = list(stacks.values())
         self._momenta = [torch.zeros_like(torch.stack(stack)) for stack in self._stacks]
         self._adam = torch.optim.AdamW(others, rate, betas=(0.9, 0.98), weight_decay=0.01, fused=True)

@@ -14,7 +14,7 @@ from stentor.engine.text.lexicon import PHONES
 from stentor.models.io import pretrained
 from stentor.models.io.loading import english
 from stentor.models.recipe.data.examples import Example, Examples
-from stentor.models.recipe.data.pack import RATE, read_packs
+from stentor.models.recipe.data.pack import RATE, pack_paths, read_packs
 
 SHARES = {
     "librispeech": 0.3,
@@ -87,7 +87,7 @@ def read_shards(folder: Path, unused: str = "") -> list[Shard]:
 
 def extract(packs: Path, out: Path, first: int = 0, count: int = 54, held_out: bool = False) -> None:
     """Write COUNT shards of 80 minutes each. A shard's number is its seed, and one that exists is kept."""
-    clips, audio = read_packs(sorted(packs.glob("*.npy")))
+    clips, audio = read_packs(pack_paths(packs))
     for number in range(first, first + count):
         if not (out / f"{number:03}").exists():
             examples, draft = Examples(clips, audio, held_out, number), out / f"draft-{number}"

@@ -10,7 +10,7 @@ from torch.nn import functional
 from stentor.engine.neural.phone_head import HEAD_INPUTS, HEAD_OUTPUTS
 from stentor.engine.neural.towers import SOUNDS, SPEECH
 from stentor.models.recipe.networks.optimise import Optimiser
-from stentor.models.recipe.networks.schedule import Schedule, run
+from stentor.models.recipe.networks.schedule import Schedule, flush_denormals, run
 from stentor.models.recipe.networks.tower import BlockShape, Tower, rms
 from stentor.models.recipe.second_pass.batches import Batch, endless
 from stentor.models.recipe.second_pass.ctc import ctc_targets
@@ -71,6 +71,7 @@ def losses(outputs: Tensor, batch: Batch, guide: float) -> dict[str, Tensor]:
 
 def train_head(shards: Path, parts: Path, settings: Settings) -> None:
     """Train the second pass's phone head on SHARDS, as PARTS/head.safetensors. Run it again to resume."""
+    flush_denormals()
     torch.manual_seed(0)
     student = Student(Tower(WIDTH, SHAPES, HEAD_OUTPUTS, inputs=HEAD_INPUTS))
     batches = endless(read_shards(shards, unused="steps"), settings.frames, seed=0)

@@ -12,7 +12,7 @@ from torch.nn import functional
 from stentor.engine.features.spectrum import BAND_FLOOR
 from stentor.engine.neural.towers import ROW_WIDTH, SOUNDS, SPEECH, STACK
 from stentor.models.recipe.networks.optimise import Optimiser
-from stentor.models.recipe.networks.schedule import Schedule, run
+from stentor.models.recipe.networks.schedule import Schedule, flush_denormals, run
 from stentor.models.recipe.networks.tower import Tower, load_tower, rms
 from stentor.models.recipe.second_pass import train_head
 from stentor.models.recipe.second_pass.batches import Batch, endless
@@ -64,6 +64,7 @@ def tune_words(shards: Path, parts: Path, settings: Settings) -> None:
     """Tune the words tower that --start names, with PARTS/head.safetensors as teacher."""
     if settings.start is None:
         raise typer.BadParameter("give the words tower to tune as --start")
+    flush_denormals()
     torch.manual_seed(0)
     student, teacher = (
         Student(load_tower(settings.start)),
