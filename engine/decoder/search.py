@@ -76,7 +76,7 @@ class SearchSpace(NamedTuple):
 
 
 class Search:
-    def __init__(self, space: SearchSpace, first_frame: int = 0) -> None:
+    def __init__(self, space: SearchSpace, first_frame: int = 0, beam: float | None = None) -> None:
         graph, topology, frame_step, stressed, endpointing = space
         self.space, self.graph, self._channels = space, graph, len(stressed)
         self._blank = -1 if topology.blank is None else topology.blank
@@ -90,7 +90,7 @@ class Search:
         self._trace_table, self._evidence = trace_table(topology.tracing, stressed), np.empty((2, self._channels))
         self._fresh = np.zeros(1, STATUS)
         for field, value in {
-            "beam": topology.beam,
+            "beam": beam or topology.beam,
             "trace_scale": topology.tracing.scale,
             "trace_filler_scale": topology.tracing.filler_scale,
             "trace_limit": topology.tracing.limit,

@@ -23,6 +23,7 @@ class Rescoring(NamedTuple):
     segment: Segment
     unit_scores: Callable[[Records], Floats]
     styles: Doubles | None = None  # the probabilities that chose the channel, if one was chosen
+    beam: float | None = None  # in place of the topology's
 
 
 def search_again(space: SearchSpace, rescoring: Rescoring, alternatives: int) -> Decoding:
@@ -32,7 +33,7 @@ def search_again(space: SearchSpace, rescoring: Rescoring, alternatives: int) ->
 def searched(space: SearchSpace, rescoring: Rescoring) -> Search:
     """A new search, which has run past any endpoint of its own."""
     segment = rescoring.segment
-    search = Search(space, segment.first)
+    search = Search(space, segment.first, rescoring.beam)
     for start in range(0, len(segment.frames), BLOCK):
         scores = rescoring.unit_scores(segment.frames[start : start + BLOCK])
         if segment.foreground is not None:

@@ -52,7 +52,9 @@ class EncoderPass:
             place["second_pass"], place["edges"] = own["sounds"], own["edges"]
             for field in ("sounds", "speech"):
                 place[field] = share * place[field] + (1 - share) * own[field]
-        return Rescoring(segment._replace(frames=frames), self.acoustics.unit_scores)
+        return Rescoring(
+            segment._replace(frames=frames), self.acoustics.unit_scores, beam=self.acoustics.tuning.second_beam
+        )
 
     @cached_property
     def _frame_type(self) -> np.dtype:
