@@ -9,7 +9,19 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from stentor.clients.commands import bench, demo, evaluate, fetch, mic, recognize, record, serve, speakers, train
+from stentor.clients.commands import (
+    bench,
+    demo,
+    evaluate,
+    fetch,
+    mic,
+    option_sets,
+    recognize,
+    record,
+    serve,
+    speakers,
+    train,
+)
 from stentor.clients.commands.corpora import cut, import_
 from stentor.clients.commands.reproduce import reproduce
 from stentor.clients.terminal import complain
@@ -23,6 +35,7 @@ app.command()(fetch.fetch)
 app.command()(reproduce)
 app.command()(record.record)
 app.add_typer(speakers.app, name="speakers")
+app.add_typer(option_sets.app, name="option-sets")
 
 
 @app.callback(invoke_without_command=True)

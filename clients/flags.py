@@ -34,32 +34,36 @@ def _flag(panel: str, text: str, metavar: str | None = None) -> Any:
 
 @dataclass(frozen=True)
 class Listening:
-    """The engine's `Options`, as flags."""
+    """The engine's `Options`, as flags. One that is not given is None, and leaves a stored set's value alone."""
 
     model: ModelName = None
     data: Data = None
-    tracks: Annotated[Literal["mix", "split"], typer.Option(help="`split` hears a file's tracks apart.")] = "mix"
     encoding: Annotated[
         Literal["pcm_s16le", "pcm_f32le", "mulaw", "alaw"] | None, typer.Option(help="Of files that have no header.")
     ] = None
     rate: Annotated[int | None, typer.Option(metavar="HZ", help="Of files that have no header.")] = None
+    option_set: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Start from these stored options; other flags replace them.")
+    ] = None
+    tracks: Annotated[Literal["mix", "split"] | None, typer.Option(help="`split` hears a file's tracks apart.")] = None
     phrases: Annotated[list[str] | None, _flag("Words", "An utterance must be one of these.", "A,B")] = None
     phrases_file: Annotated[Path | None, _flag("Words", "More phrases: one a line, JSON or a table.", "FILE")] = None
     grammar: Annotated[Path | None, _flag("Words", "A JSGF grammar, in place of phrases.", "FILE")] = None
     keywords: Annotated[list[str] | None, _flag("Words", "Phrases to spot inside any speech.", "A,B")] = None
     pronounce: Annotated[list[str] | None, _flag("Words", "In ARPAbet: `nav=N AE V`.", "WORD=PHONES")] = None
     min_confidence: Annotated[float | None, _flag("Words", "Reject matches under this.", "0..1")] = None
-    alternatives: Annotated[int, _flag("Words", "List this many of the best texts.", "N")] = 0
-    stress: Annotated[bool, _flag("Stress", "Report style and level. On by default.")] = True
+    alternatives: Annotated[int | None, _flag("Words", "List this many of the best texts.", "N")] = None
+    stress: Annotated[bool | None, _flag("Stress", "Report style and level. On by default.")] = None
     trace: Annotated[bool | None, _flag("Stress", "Put the per-frame trace in the JSON.")] = None
-    alert: Annotated[bool, _flag("Stress", "Report sustained stress. On by default.")] = True
+    alert: Annotated[bool | None, _flag("Stress", "Report sustained stress. On by default.")] = None
     alert_threshold: Annotated[float | None, _flag("Stress", "The level that counts as stress.", "0..1")] = None
     alert_hysteresis: Annotated[float | None, _flag("Stress", "How far under it an alert clears.", "0..1")] = None
     alert_seconds: Annotated[float | None, _flag("Stress", "Speech that raises or clears one.", "SECONDS")] = None
     speakers: Annotated[list[str] | None, _flag("Speakers", "Enrolled names to choose among.", "A,B")] = None
     speaker_method: Annotated[
-        Literal["default", "hmm1", "hmm2", "hmm3"], _flag("Speakers", "The model's own, or an HMM of order 1 to 3.")
-    ] = "default"
+        Literal["default", "hmm1", "hmm2", "hmm3"] | None,
+        _flag("Speakers", "The model's own, or an HMM of order 1 to 3."),
+    ] = None
 
     def options(self) -> "Options":
         """All but the model, which here may be a path."""
@@ -81,24 +85,32 @@ class Listening:
                 grammar = text
             else:
                 phrases = [*(phrases or []), *phrases_in(text, self.phrases_file)]
-        alert = {"threshold": self.alert_threshold, "hysteresis": self.alert_hysteresis, "seconds": self.alert_seconds}
-        return Options.parse(
-            {
-                "tracks": self.tracks,
-                "raw": self.encoding and {"encoding": self.encoding, "sample_rate": self.rate},
-                "phrases": phrases,
-                "grammar": grammar,
-                "keywords": comma_list(self.keywords) or (),
-                "pronunciations": _pronunciations(self.pronounce or []),
-                "min_confidence": self.min_confidence,
-                "alternatives": self.alternatives,
-                "speakers": comma_list(self.speakers),
-                "speaker_method": self.speaker_method,
-                "stress": self.stress,
-                "trace": self.trace,
-                "alert": {name: value for name, value in alert.items() if value is not None} if self.alert else None,
-            }
+        alert = _given(threshold=self.alert_threshold, hysteresis=self.alert_hysteresis, seconds=self.alert_seconds)
+        fields = _given(
+            option_set=self.option_set,
+            tracks=self.tracks,
+            raw=self.encoding and {"encoding": self.encoding, "sample_rate": self.rate},
+            phrases=phrases,
+            grammar=grammar,
+            keywords=comma_list(self.keywords),
+            pronunciations=_pronunciations(self.pronounce or []) or None,
+            min_confidence=self.min_confidence,
+            alternatives=self.alternatives,
+            speakers=comma_list(self.speakers),
+            speaker_method=self.speaker_method,
+            stress=self.stress,
+            trace=self.trace,
+            alert=alert if alert or self.alert else None,
         )
+        return Options.parse(fields | ({"alert": None} if self.alert is False else {}))
+
+    def served_options(self) -> "Options":
+        """With the model, as an installed one's name."""
+        return self.options().replaced(_given(model=self.model))
+
+
+def _given(**fields: object) -> dict[str, object]:
+    return {name: value for name, value in fields.items() if value is not None}
 
 
 def with_listening_flags(command: Callable[..., None]) -> Callable[..., None]:
@@ -124,11 +136,15 @@ def comma_list(values: list[str] | None) -> list[str] | None:
     return [item.strip() for value in values for item in value.split(",") if item.strip()]
 
 
+def _pairs(entries: list[str], flag: str, form: str, example: str) -> list[tuple[str, str]]:
+    for entry in entries:
+        if "=" not in entry:
+            raise CommandError(f"{flag} takes {form}, such as {example!r}, not {entry!r}")
+    return [(name.strip(), value.strip()) for name, _, value in (entry.rpartition("=") for entry in entries)]
+
+
 def _pronunciations(entries: list[str]) -> dict[str, list[str]]:
     pronunciations: dict[str, list[str]] = {}
-    for entry in entries:
-        word, equals, phones = entry.partition("=")
-        if not equals:
-            raise CommandError(f"--pronounce takes WORD=PHONES, such as 'nav=N AE V', not {entry!r}")
-        pronunciations.setdefault(word.strip(), []).append(phones)
+    for word, phones in _pairs(entries, "--pronounce", "WORD=PHONES", "nav=N AE V"):
+        pronunciations.setdefault(word, []).append(phones)
     return pronunciations

@@ -7,6 +7,7 @@ from stentor.clients.batch import Job
 from stentor.clients.flags import Listening
 from stentor.clients.terminal import note
 from stentor.engine import warm_up
+from stentor.engine.errors import NotFoundError
 from stentor.engine.model import Model
 from stentor.models import load
 from stentor.service.catalogue import Catalogue
@@ -36,11 +37,16 @@ def warmed(model: Model) -> Model:
 def prepare_job(listening: Listening) -> Job:
     """Any mistake in the flags is raised here, before the first audio."""
     options, settings, roster = listening.options(), Settings.load(data=listening.data), None
-    model = warmed(open_model(listening.model, listening.data))
-    if settings.has_database:  # reading creates nothing, and pays for no import
+    if not (settings.has_database or options.option_set):  # reading creates nothing, and pays for no import
+        model = warmed(open_model(listening.model, listening.data))
+    else:
         from stentor.service.recognizer_cache import RecognizerCache
 
+        if not settings.has_database:
+            raise NotFoundError(f"no option set is stored in {settings.data}")
         with RecognizerCache(settings) as recognizers:
+            options = recognizers.resolved(options)
+            model = warmed(open_model(listening.model or options.model, listening.data))
             roster = recognizers.candidates(model, options)
         options = options.model_copy(update={"speakers": None})  # the roster holds those names and no others
     job = Job(model, options, roster)

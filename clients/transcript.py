@@ -41,8 +41,11 @@ def utterance_lines(utterance: Utterance, styles: Sequence[str]) -> Text:
         fields.append(speaker_label(speaker))
     if "track" in utterance:
         fields.append(Text(f"track {utterance['track']}", "dim"))
+    slots, values = utterance.get("slots", {}), utterance.get("values", {})
     details = {
-        "slots": [f"{name}={value}" for name, value in utterance.get("slots", {}).items()],
+        "intent": [intent] if (intent := utterance.get("intent")) else [],
+        "slots": [f"{name}={value}" for name, value in slots.items()],
+        "values": [f"{name}={value}" for name, value in values.items()] if values != slots else [],
         "keywords": [f"{hit['word']} at {hit['start']:.2f} s" for hit in utterance.get("keywords", [])],
         "alternatives": [f"{other['text']} {other['confidence']:.0%}" for other in utterance.get("alternatives", [])],
     }

@@ -23,6 +23,7 @@ LOWEST_RATE, HIGHEST_RATE = 4_000, 192_000
 MAX_SHORT_LIST = 100
 LONGEST_UTTERANCE = 20.0
 DEFAULT_FILLERS = ("uh", "um", "er", "ah", "okay", "please", "now")
+SET_NAME = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$"
 
 Phrase = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=MAX_PHRASE_LENGTH)]
 Probability = Annotated[float, Field(ge=0, le=1)]
@@ -75,6 +76,9 @@ class RawAudio(BaseModel):
 class Options(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
+    option_set: str | None = Field(
+        None, pattern=SET_NAME, description="A set stored on the server. The other fields given here replace its own."
+    )
     model: str | None = Field(None, description="An installed model's name. Default: `en`.")
     phrases: tuple[Phrase, ...] | None = Field(
         None,
@@ -125,6 +129,13 @@ class Options(BaseModel):
         if self.phrases is not None and self.grammar is not None:
             raise ValueError("give `phrases` or `grammar`, not both")
         return self
+
+    def replaced(self, changes: Mapping[str, Any]) -> Self:
+        """With the fields that `changes` names replaced. `phrases` and `grammar` each replace the other too."""
+        kept = self.model_dump(exclude_unset=True)
+        if "phrases" in changes or "grammar" in changes:
+            kept |= {"phrases": None, "grammar": None}
+        return self.parse(kept | dict(changes))
 
     @classmethod
     def parse(cls, fields: object) -> Self:

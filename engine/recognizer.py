@@ -12,7 +12,7 @@ from stentor.engine.compiled_grammar import compile_grammar
 from stentor.engine.configuration import Configuration
 from stentor.engine.decoder.hypothesis import Decoding
 from stentor.engine.decoder.search import SearchSpace
-from stentor.engine.errors import NotFoundError
+from stentor.engine.errors import NotFoundError, OptionsError
 from stentor.engine.events import Result
 from stentor.engine.model import Model, SpeakerModel
 from stentor.engine.options import Options, SpeakerMethod
@@ -35,6 +35,8 @@ class Recognizer:
     ) -> None:
         if options is None or fields:
             options = Options.parse((options.model_dump(exclude_unset=True) if options else {}) | fields)
+        if options.option_set is not None:
+            raise OptionsError("options.option_set: sets are stored on a server, so give the library the options")
         if options.speakers is not None:
             if options.speakers and roster is None:
                 raise NotFoundError(f"no speaker is enrolled as {options.speakers[0]!r}")

@@ -13,7 +13,7 @@ from stentor.service.settings import Settings
 class Right(IntEnum):
     NONE = 0
     RECOGNIZE = 1
-    ENROL = 2  # and delete, export and import
+    ENROL = 2  # and delete, export and import; and store and delete option sets
 
 
 def bearer(authorization: str | None) -> str | None:
@@ -52,7 +52,9 @@ class Access:
         if not held:
             raise UnauthorizedError("the key is not one of this server's")
         if held[0] < needed:
-            raise ForbiddenError("this key cannot enrol, export or delete speakers: use one of STENTOR_ADMIN_KEYS")
+            raise ForbiddenError(
+                "this key cannot change or export speakers, or change option sets: use one of STENTOR_ADMIN_KEYS"
+            )
 
     def _serves(self, host: str) -> bool:
         try:

@@ -1,4 +1,4 @@
-"""Models and stored speakers, put together into recognizers. Every method may block, and is safe in any thread."""
+"""Models, speakers and option sets, made into recognizers. Every method may block, and is safe in any thread."""
 
 import logging
 import threading
@@ -12,7 +12,7 @@ import numpy as np
 from stentor.engine import Audio, Options, Recognizer, Roster, speaker_model
 from stentor.engine.arrays import Floats
 from stentor.engine.audio.files import Source
-from stentor.engine.errors import AudioError, LimitError, StentorError
+from stentor.engine.errors import AudioError, LimitError, OptionsError, StentorError
 from stentor.engine.model import Model, SpeakerModel
 from stentor.engine.options import SpeakerMethod
 from stentor.engine.speakers.roster import EnrolmentClip, enrolment_clip, voiceprint
@@ -21,6 +21,7 @@ from stentor.service.errors import StorageError
 from stentor.service.settings import Settings
 from stentor.service.storage.clips import seconds_of, unpack
 from stentor.service.storage.database import Database
+from stentor.service.storage.option_sets import OptionSet, OptionSetStore
 from stentor.service.storage.speakers import SpeakerInfo, SpeakerStore, checked_name, normal_name
 
 MAX_ENROLMENT_SECONDS = 1200
@@ -33,6 +34,7 @@ class RecognizerCache:
         self.models = Catalogue(settings, warm)
         self.database = Database(settings)
         self.speakers = SpeakerStore(self.database)
+        self.option_sets = OptionSetStore(self.database)
         self._stress = settings.stress
         self._rosters: dict[str, tuple[int, Roster]] = {}
         self._enrolling: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
@@ -44,10 +46,27 @@ class RecognizerCache:
         self.database.close()
 
     def recognizer(self, options: Options, model: Model | None = None, skip_unknown: bool = False) -> Recognizer:
+        options = self.resolved(options)
         model = model or self.models.get(options.model)
         roster = self.candidates(model, options, skip_unknown)
         options = options.model_copy(update={"stress": options.stress and self._stress, "speakers": None})
         return Recognizer(model, options, roster)
+
+    def resolved(self, options: Options) -> Options:
+        """The set that `options` name, if any, under their other fields. Its speakers who were deleted are dropped."""
+        if options.option_set is None:
+            return options
+        stored = self.option_sets.get(options.option_set)["options"]
+        if stored.get("speakers"):
+            stored["speakers"] = list(filter(self.speakers.has, stored["speakers"]))
+        return Options.parse(stored).replaced(options.model_dump(exclude_unset=True, exclude={"option_set"}))
+
+    def store_options(self, name: str, options: Options) -> OptionSet:
+        """A mistake in them is refused now, and not in the middle of a call."""
+        if options.option_set is not None:
+            raise OptionsError("options.option_set: a stored set cannot name another")
+        self.recognizer(options)
+        return self.option_sets.put(name, options)
 
     def candidates(self, model: Model, options: Options, skip_unknown: bool = False) -> Roster | None:
         """The speakers that `options` choose among. With `skip_unknown`, an unknown name is dropped, not refused."""

@@ -1,6 +1,6 @@
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, nullcontext
-from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
+from typing import TYPE_CHECKING, Annotated, NamedTuple
 
 import typer
 
@@ -76,7 +76,7 @@ def _on_server(url: str, listening: Listening, rate: int) -> Iterator[Ear]:
 
     if listening.data:
         raise CommandError("--data has no use with --server, which has its own models and speakers")
-    options: dict[str, Any] = listening.options().model_dump(exclude_defaults=True) | {"model": listening.model}
+    options = listening.served_options().model_dump(exclude_unset=True)
     with Client(url) as client, client.stream(rate, **options) as stream:
         yield Ear(stream.styles, stream.frame_step, stream.hear)
 

@@ -39,7 +39,7 @@ def enrol(
     """Enrol a new speaker from about 15 s of calm speech. No audio is kept."""
     from stentor.clients.batch import audio_files
 
-    with _recognizers(data) as recognizers:
+    with open_recognizers(data) as recognizers:
         known = recognizers.speakers.has(name)
         if context.info_name == "add" and not known:
             raise CommandError(f"no speaker is enrolled as {name!r}; `stentor speakers enrol` makes a new one")
@@ -56,7 +56,7 @@ app.command("add", help="Add recordings to a speaker who is enrolled.")(enrol)
 @app.command("list")
 def list_speakers(data: Data = None, json: Json = False) -> None:
     """List the enrolled speakers."""
-    with _recognizers(data) as recognizers:
+    with open_recognizers(data) as recognizers:
         speakers = recognizers.speakers.list()
     if json:
         print_json(speakers)
@@ -75,7 +75,7 @@ def export(
     name: Name, file: Annotated[Path, typer.Argument(help="A new file, for `import`.")], data: Data = None
 ) -> None:
     """Write an enrolment to a file. It holds the speech's features, which are as sensitive as audio."""
-    with _recognizers(data) as recognizers:
+    with open_recognizers(data) as recognizers:
         content = recognizers.speakers.export(name)
     with open(file, "xb", opener=lambda path, flags: os.open(path, flags, 0o600)) as private:
         private.write(content)
@@ -90,7 +90,7 @@ def import_speaker(
     data: Data = None,
 ) -> None:
     """Enrol a speaker from an exported file."""
-    with _recognizers(data) as recognizers:
+    with open_recognizers(data) as recognizers:
         if recognizers.speakers.has(name):
             raise CommandError(f"{name!r} is enrolled already; delete them first, or choose another name")
         recognizers.restore(name, file.read_bytes(), model)
@@ -100,12 +100,12 @@ def import_speaker(
 @app.command()
 def delete(name: Name, data: Data = None) -> None:
     """Delete a speaker, and all that is stored of them."""
-    with _recognizers(data) as recognizers:
+    with open_recognizers(data) as recognizers:
         recognizers.speakers.delete(name)
     out.print(plain(f"Deleted {name}."), soft_wrap=True)
 
 
-def _recognizers(data: Path | None) -> "RecognizerCache":
+def open_recognizers(data: Path | None) -> "RecognizerCache":
     from stentor.service.recognizer_cache import RecognizerCache
     from stentor.service.settings import Settings
 

@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from stentor.service.batch import Outcome
     from stentor.service.rest.status import ModelInfo, Models
     from stentor.service.storage.jobs import Job
+    from stentor.service.storage.option_sets import OptionSet, OptionSetInfo
     from stentor.service.storage.speakers import SpeakerInfo
 
 DEFAULT_URL = "http://127.0.0.1:8000"
@@ -106,6 +107,21 @@ class AsyncClient:
         """Creates or replaces the enrolment."""
         speaker: SpeakerInfo = await self._json("PUT", f"v1/speakers/{_segment(name)}/export", content=export)
         return speaker
+
+    async def put_option_set(self, name: str, /, **options: Any) -> "OptionSet":
+        """Creates or replaces the set, which any call can then name as its `option_set`."""
+        stored: OptionSet = await self._json("PUT", f"v1/option-sets/{_segment(name)}", content=as_json(options))
+        return stored
+
+    async def option_set(self, name: str) -> "OptionSet":
+        stored: OptionSet = await self._json("GET", f"v1/option-sets/{_segment(name)}")
+        return stored
+
+    async def option_sets(self) -> list["OptionSetInfo"]:
+        return list((await self._json("GET", "v1/option-sets"))["option_sets"])
+
+    async def delete_option_set(self, name: str) -> None:
+        await self._request("DELETE", f"v1/option-sets/{_segment(name)}")
 
     async def models(self) -> "Models":
         models: Models = await self._json("GET", "v1/models")

@@ -12,6 +12,7 @@ COLUMNS = (
     *("file", "track", "start", "end", "text", "confidence", "keywords", "slots"),
     *("speaker", "speaker_confidence", "style", "level"),
 )
+LAST_COLUMNS = ("intent", "values")  # after the styles, which readers may find by their position
 _BYTE_ORDER_MARK = "\ufeff"  # without it, Excel reads UTF-8 as the local code page
 
 _FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@'\uff1d\uff0b\uff0d\uff20]")
@@ -29,7 +30,7 @@ def csv_table(result: Result, file: str | None, header: bool) -> str:
     writer = csv.writer(table, quoting=csv.QUOTE_NONNUMERIC)  # quotes keep a cell whole where `;` separates, too
     if header:
         table.write(_BYTE_ORDER_MARK)
-        writer.writerow([*COLUMNS, *(f"p_{style}" for style in result["styles"])])
+        writer.writerow([*COLUMNS, *(f"p_{style}" for style in result["styles"]), *LAST_COLUMNS])
     for utterance in result["utterances"]:
         cells = [file, *_cells(utterance, result["styles"])]
         writer.writerow(_as_text(cell) if isinstance(cell, str) else cell for cell in cells)
@@ -49,6 +50,8 @@ def _cells(utterance: Utterance, styles: list[str]) -> list[str | float | None]:
         *((speaker["name"], speaker["confidence"]) if speaker else (None, None)),
         *((stress["style"], stress["level"]) if stress else (None, None)),
         *(stress["scores"].get(style) if stress else None for style in styles),
+        utterance.get("intent"),
+        orjson.dumps(values).decode() if (values := utterance.get("values")) else None,
     ]
 
 

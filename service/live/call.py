@@ -57,13 +57,12 @@ class Call:
         await self._step(self._stream.finish)
 
     async def configure(self, changes: dict[str, Any]) -> None:
-        """Replaces the options that `changes` names. After an error, the call goes on as it was."""
-        kept = self._options.model_dump(exclude_unset=True)
-        if changes.get("model") not in (None, self._options.model or self._recognizers.default_model):
+        """Replaces the options that `changes` names, or with `option_set`, all. An error leaves the call as it was."""
+        kept = Options() if "option_set" in changes else self._options
+        options = await self._recognizers.resolved(kept.replaced(changes))
+        if options.model not in (None, self._options.model or self._recognizers.default_model):
             raise OptionsError("a stream cannot change its model: start another stream")
-        if "phrases" in changes or "grammar" in changes:  # either replaces the other
-            kept |= {"phrases": None, "grammar": None}
-        options = Options.parse(kept | changes | {"model": self._options.model})
+        options = options.model_copy(update={"model": self._options.model})
         _check_tracks(options)
         skip_unknown = "speakers" not in changes  # one who was deleted since is no new mistake
         recognizer = await self._recognizers.get(options, self.recognizer.model, skip_unknown)

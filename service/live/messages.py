@@ -31,7 +31,7 @@ def option_fields(parameters: Mapping[str, str]) -> dict[str, Any]:
     for name in ("phrases", "keywords", "speakers"):
         if parameters.get(name):
             fields[name] = listed(parameters[name])
-    return fields | {name: parameters[name] for name in ("model", "grammar") if parameters.get(name)}
+    return fields | {name: parameters[name] for name in ("option_set", "model", "grammar") if parameters.get(name)}
 
 
 def listed(text: str) -> list[str]:

@@ -20,6 +20,9 @@ class AsyncRecognizers:
         self._grammar_threads = asyncio.Semaphore(GRAMMAR_THREADS)
         self._compiling = WeakValueDictionary[str, asyncio.Lock]()
 
+    async def resolved(self, options: Options) -> Options:
+        return await asyncio.to_thread(self._cache.resolved, options) if options.option_set else options
+
     async def get(self, options: Options, model: Model | None = None, skip_unknown: bool = False) -> Recognizer:
         """Streams with the same options wait for the first to compile them, and hold no thread."""
         async with self._compiling.setdefault(options.model_dump_json(), asyncio.Lock()), self._grammar_threads:

@@ -26,8 +26,12 @@ class Slot:
     def duration(self) -> float:
         return self._earlier + (self._call.duration if self._call else 0)
 
+    async def resolved(self, options: Options) -> Options:
+        return await self._recognizers.resolved(options)
+
     async def open(self, options: Options, sample_rate: int, encoding: Encoding, emit: Callable[[Event], None]) -> Call:
         revision = self._recognizers.roster_revision
+        options = await self.resolved(options)
         recognizer = await self._recognizers.get(options)
         call = Call(self._recognizers, self._scheduler, options, recognizer, revision, sample_rate, encoding, emit)
         self._earlier, self._call = self.duration, call

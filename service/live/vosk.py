@@ -93,7 +93,8 @@ class Session:
 
     async def feed(self, audio: bytes) -> None:
         if self._call is None:
-            options, has_unknown = await asyncio.to_thread(self._options)
+            options = await self._slot.resolved(await asyncio.to_thread(self._options))
+            options, has_unknown = await asyncio.to_thread(self._with_phrase_list, options)
             self.replies.unmatched = UNKNOWN if has_unknown else ""
             header = wav_header(audio[:LONGEST_HEADER])
             rate = self._config.sample_rate or (header and header.rate) or self._default_rate
@@ -116,13 +117,15 @@ class Session:
     def _shape_replies(self) -> None:
         self.replies.words, self.replies.alternatives = self._config.words, self._config.max_alternatives > 0
 
-    def _options(self) -> tuple[Options, bool]:
+    def _options(self) -> Options:
         """And whether any list of phrases has `[unk]`, which is no phrase but the text of all other speech."""
         config = self._config
         fields = option_fields(self._query) | config.options
         fields |= {"trace": False, "alternatives": min(config.max_alternatives, MOST_ALTERNATIVES)}
-        options = Options.parse(fields | ({"model": config.model} if config.model else {}))
-        whole, vocabulary = options.phrases or (), config.phrase_list or ()
+        return Options.parse(fields | ({"model": config.model} if config.model else {}))
+
+    def _with_phrase_list(self, options: Options) -> tuple[Options, bool]:
+        whole, vocabulary = options.phrases or (), self._config.phrase_list or ()
         changes: dict[str, Any] = {"phrases": _without_unknown(whole) or None}
         if phrases := _without_unknown(vocabulary):
             changes = {"phrases": None, "grammar": grammar_of(phrases, self._models.get(options.model))}

@@ -26,7 +26,7 @@ def submit_job(
     runner: RunnerDep,
 ) -> Job:
     """Queues the files. The job survives a restart, and each file's audio is deleted once it is recognized."""
-    options = form.parsed_options()
+    options = recognizers.resolved(form.parsed_options())  # a set may change while the job waits
     recognizers.recognizer(options)  # a mistake in them is refused now, not hours later
     job = jobs.submit(options, form.uploads())
     runner.wake()

@@ -26,6 +26,8 @@ log = logging.getLogger(__name__)
 def needed_right(method: str, path: str) -> Right:
     if path.startswith("/v1/speakers") and not (method == "GET" and _SPEAKER_LISTING.fullmatch(path)):
         return Right.ENROL
+    if path.startswith("/v1/option-sets") and method != "GET":
+        return Right.ENROL
     return Right.RECOGNIZE if path.startswith(("/v1/", "/metrics")) else Right.NONE
 
 

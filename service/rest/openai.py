@@ -76,10 +76,11 @@ async def transcribe(
     settings: SettingsDep,
 ) -> Response:
     """For OpenAI's clients. Stentor hears the grammar in `options`, and is not for dictation."""
-    options = form.parsed_options()
-    language = "english" if (options.model or settings.model) == "en" else form.language or "unknown"
+    asked = form.parsed_options()
 
     def work(progress: Progress) -> Response:
+        options = recognizers.resolved(asked)
+        language = "english" if (options.model or settings.model) == "en" else form.language or "unknown"
         recognizer = recognizers.recognizer(options)
         if recordings := form.recordings():  # enrolled for this request alone
             roster = Roster.enrol(speaker_model(recognizer.model, options.speaker_method), recordings)

@@ -16,7 +16,7 @@ from stentor.service.storage import binding
 from stentor.service.storage.reserve import Reserve
 from stentor.service.storage.tables import SQLITE_PAGE, instance
 
-SCHEMA_VERSION = "2"
+SCHEMA_VERSION = "3"
 
 T = TypeVar("T")
 

@@ -71,3 +71,12 @@ jobs = sa.Table(
     sa.Column("created", sa.Double, nullable=False),
     sa.Column("updated", sa.Double, nullable=False),
 )
+
+option_sets = sa.Table(
+    "option_sets",
+    metadata,
+    sa.Column("name", sa.Text, primary_key=True),
+    sa.Column("options", sa.Text, nullable=False),  # JSON
+    sa.Column("created", sa.Double, nullable=False),
+    sa.Column("updated", sa.Double, nullable=False),
+)

@@ -39,11 +39,12 @@ def test_json_is_the_librarys_result(recognize, wav, word_model, data):
 
 def test_people_see_words_slots_and_style(recognize, wav):
     Path("g.jsgf").write_text("#JSGF V1.0; grammar g; public <c> = go (left | right) {way};", encoding="utf-16")
-    name, utterance, slots = recognize(wav("a.wav", "go right", style="sad"), "--grammar", "g.jsgf").out.splitlines()
+    ran = recognize(wav("a.wav", "go right", style="sad"), "--grammar", "g.jsgf")
+    name, utterance, intent, slots = ran.out.splitlines()
     assert name == "a.wav"
     assert "go right" in utterance
     assert "sad" in utterance
-    assert slots.strip() == "slots: way=right"
+    assert (intent.strip(), slots.strip()) == ("intent: c", "slots: way=right")
 
 
 def test_a_model_is_found_by_its_name_under_data(stentor, wav, word_model_path):
@@ -180,3 +181,9 @@ def test_a_dask_batch_outlives_its_only_worker(word_model, wav):
         next(outcomes)
     with pytest.raises(CommandError, match="Dask scheduler"):
         list(outcomes)
+
+
+def test_people_see_typed_values(stentor):
+    example = Path(__file__).parents[2] / "examples" / "air_traffic"
+    ran = stentor("recognize", example / "clips" / "squawk.opus", "--grammar", example / "controller.jsgf")
+    assert ran.out.splitlines()[-1].strip() == "values: registration=GABCD, code=0421"

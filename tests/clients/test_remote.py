@@ -179,3 +179,12 @@ def test_importing_the_client_loads_no_engine_library():
     loaded = set(subprocess.check_output([sys.executable, "-c", program], text=True).split())
     assert "httpx" in loaded
     assert not loaded & {"numba", "llvmlite", "scipy", "av"}
+
+
+def test_option_sets(client, wav):
+    stored = client.put_option_set("ways", grammar="public <turn> = left {way};")
+    assert client.option_set("ways") == stored
+    assert [each["name"] for each in client.option_sets()] == ["ways"]
+    assert client.recognize(wav("a.wav", "left"), option_set="ways")["utterances"][0]["values"] == {"way": "left"}
+    client.delete_option_set("ways")
+    assert code_of(client.option_set, "ways") == "not_found"

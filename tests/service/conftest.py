@@ -237,6 +237,15 @@ def nobody(server):
         server.http.delete(f"/v1/speakers/{quote(speaker['name'], safe='')}").raise_for_status()
 
 
+@pytest.fixture
+def orders(server):
+    """The name of a stored set: "left" and "right" are the intent `turn`, with a `way`."""
+    grammar = "public <turn> = (left | right) {way}; public <halt> = stop;"
+    server.http.put("/v1/option-sets/orders", json={"grammar": grammar}).raise_for_status()
+    yield "orders"
+    server.http.delete("/v1/option-sets/orders")
+
+
 @pytest.fixture(scope="package")
 def postgresql():
     """The URL of a PostgreSQL server of the tests' own, without a database's name."""

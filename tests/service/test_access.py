@@ -35,6 +35,8 @@ def test_every_call_but_the_probes_needs_a_key(strict, kit):
         ("delete", "/v1/speakers/{name}"),
         ("get", "/v1/speakers/{name}/export"),
         ("put", "/v1/speakers/{name}/export"),
+        ("put", "/v1/option-sets/{name}"),
+        ("delete", "/v1/option-sets/{name}"),
     }
     assert call(strict, "GET", "/v1/speakers", "wrong").status_code == 401
     assert call(strict, "GET", "/v1/speakers/ada%2Fexport", kit.USER_KEY).status_code == 403

@@ -322,3 +322,16 @@ def test_a_grammar_or_table_pasted_as_phrases_is_pointed_out(visit, server):
     for pasted in ("public <c> = left;", "left\tport\nright\tstarboard"):
         page.locator("#phrases").fill(pasted)
         expect(page.locator("#options-status")).to_contain_text("look like a grammar or a table")
+
+
+def test_a_stored_set_on_a_file(visit, server, orders, kit, tmp_path):
+    soundfile.write(path := tmp_path / "a.wav", np.frombuffer(kit.pcm("right"), "<i2"), 8000)
+    page = ready(visit(server))
+    page.get_by_role("radio", name="Stored").check()
+    expect(page.get_by_label("Option set")).to_have_value(orders)
+    open_file(page, path)
+    expect(page.locator("#log .said")).to_have_text(["right"])
+    expect(page.locator("#log")).to_contain_text("intent: turn way = right")
+    check_accessible(page)
+    page.set_viewport_size({"width": 320, "height": 700})
+    assert page.evaluate("document.documentElement.scrollWidth") == 320

@@ -184,3 +184,11 @@ def test_a_damaged_result_is_refused_by_name(server, result, change, cause):
     reply = server.http.post("/v1/formats/png", content=json.dumps(result | change))
     assert reply.status_code == 422
     assert cause in reply.json()["message"]
+
+
+def test_intents_and_values_have_columns_and_a_tier(result, tmp_path):
+    result["utterances"][1] |= {"intent": "turn", "values": {"heading": 270, "code": "007"}}
+    rows = rows_of(render(result, "csv"))
+    assert [row["intent"] for row in rows] == ["", "turn"]
+    assert json.loads(rows[1]["values"]) == {"heading": 270, "code": "007"}
+    assert labels(grid_of(result, tmp_path).getTier("intent")) == ["turn"]

@@ -170,3 +170,13 @@ def test_audio_that_the_disk_cannot_read_is_not_blamed(tmp_path, word_model_path
         kit.wait_until(lambda: store.get(job)["status"] == "done")
         runner.stop()
         assert len(json.loads(next(store.outcomes(job)))["result"]["utterances"]) == 20
+
+
+def test_a_job_keeps_the_set_as_it_was_when_submitted(server, kit, orders):
+    reply = submit(server, kit.wav("stop"), option_set=orders)
+    server.http.delete(f"/v1/option-sets/{orders}").raise_for_status()
+    request = json.loads((server.data / "jobs" / reply.json()["id"] / "request.json").read_text())
+    assert list(request["options"]) == ["grammar"]
+    (outcome,) = results(server, kit, reply.headers["Location"])
+    assert outcome["result"]["utterances"][0]["intent"] == "halt"
+    assert submit(server, kit.wav("stop"), option_set=orders).status_code == 404

@@ -130,3 +130,8 @@ def test_speaker_references_may_be_ten_seconds_of_studio_audio(create, kit):
     known = {"known_speaker_names": ["ada", "ben"], "known_speaker_references": [reference("ada"), reference("ben")]}
     answer = create(kit.wav("left right go stop", speaker="ben"), response_format="diarized_json", **known)
     assert answer.utterances[0]["speaker"]["ranking"][0]["name"] == "ben"
+
+
+def test_a_stored_set_is_named_in_the_options(create, kit, orders):
+    answer = create(kit.wav("right"), extra_body={"options": json.dumps({"option_set": orders})})
+    assert [(each["intent"], each["values"]) for each in answer.utterances] == [("turn", {"way": "right"})]

@@ -186,6 +186,7 @@ def test_a_released_database_opens_whole(recognizers, settings):
     with recognizers.database.transaction() as connection:
         connection.execute(recordings.update().values(features=as_released(export)))
         connection.exec_driver_sql("DROP TABLE instance")
+        connection.exec_driver_sql("DROP TABLE option_sets")
         connection.exec_driver_sql("UPDATE alembic_version SET version_num = '1'")
         url = None if recognizers.database.is_sqlite else connection.engine.url.render_as_string(hide_password=False)
     (settings.data / "jobs" / "00000000-0000-0000-0000-000000000000").mkdir(parents=True)
@@ -193,6 +194,10 @@ def test_a_released_database_opens_whole(recognizers, settings):
     with RecognizerCache(settings.model_copy(update={"database_url": url})) as upgraded:
         assert upgraded.speakers.export("ada") == export
         assert upgraded.roster(upgraded.models.get()).names == ("ada",)
+        assert upgraded.option_sets.list() == []
+        for phrase in ("go", "left"):
+            upgraded.store_options("orders", Options(phrases=[phrase], speakers=["ada"]))
+        assert upgraded.recognizer(Options(option_set="orders")).options.phrases == ("left",)
 
 
 def start(settings, url=None, job=False):

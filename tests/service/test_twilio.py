@@ -261,3 +261,11 @@ def test_replicas_share_events_through_postgresql(database_url, tmp_path, kit, c
     events = [{"call_sid": "CA1", "stream_sid": "MZ1", "text": text} for text in ("go", "go", "𝄞 \n" * 9000)]
     asyncio.run(relay())
     database.close()
+
+
+def test_a_call_names_a_stored_set(server, call, kit, orders):
+    with subscribed(server) as subscriber:
+        call(server, packets(kit.pcm("left")), option_set=orders)
+        events = one_call(subscriber)
+    assert events[0]["parameters"] == {}
+    assert [(final["intent"], final["values"]) for final in finals(events)] == [("turn", {"way": "left"})]

@@ -172,3 +172,10 @@ def test_the_rate_comes_from_config_the_url_a_wav_header_or_the_setting(talk, st
 def test_unk_in_the_url_gives_other_speech_a_text(talk, kit, query):
     replies = talk(*pieces(kit.pcm("left") + kit.pcm("stop")), path="/?" + urlencode(query))
     assert texts(replies) == ["left", "[unk]"]
+
+
+def test_a_stored_set_is_named_in_the_url_or_in_config(talk, kit, orders):
+    audio = pieces(kit.pcm("left") + kit.pcm("go"))
+    for replies in (talk(*audio, path=f"/?option_set={orders}"), talk(config(options={"option_set": orders}), *audio)):
+        assert [each["intent"] for reply in replies for each in reply.get("utterances", [])] == ["turn", None]
+    assert texts(talk(config(phrase_list=["go"]), *audio, path=f"/?option_set={orders}")) == ["go"]

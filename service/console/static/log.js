@@ -43,9 +43,10 @@ function alertCells({ state }) {
   return [element("td", { colSpan: 4, className: state === "raised" ? "flag" : "absent" }, `Stress alert ${state}`)];
 }
 
-function utteranceCells({ text, confidence, slots = {}, keywords = [], stress, speaker }, styles) {
+function utteranceCells({ text, confidence, intent, values = {}, keywords = [], stress, speaker }, styles) {
   const notes = [
-    ...Object.entries(slots).map(([name, value]) => `${name} = ${value}`),
+    ...(intent ? [`intent: ${intent}`] : []),
+    ...Object.entries(values).map(([name, value]) => `${name} = ${value}`),
     ...keywords.map(({ word }) => `keyword: ${word}`),
   ];
   const said = element("bdi", { className: text ? "said" : "absent" }, text || "no match");

@@ -7,7 +7,7 @@ import { onFilesOffered, recognizeFile } from "./files.js";
 import { startListening } from "./live.js";
 import { clock, count } from "./marks.js";
 import { complain, dismiss } from "./notices.js";
-import { onOptions, readOptions, reportOptions, suggest } from "./options.js";
+import { loadOptionSets, onOptions, readOptions, reportOptions, suggest } from "./options.js";
 import { loadSpeakers, rosterEvents } from "./speakers.js";
 import { Stream } from "./stream.js";
 import { Take } from "./take.js";
@@ -47,7 +47,7 @@ async function connect(key) {
   const { default: first, models } = await json("v1/models", {}, key);
   const chosen = models.includes($("model").value) ? $("model").value : first;
   $("model").replaceChildren(...models.map((name) => new Option(name, name, false, name === chosen)));
-  const rest = Promise.all([loadSpeakers(), loadFormats()]).catch((error) =>
+  const rest = Promise.all([loadSpeakers(), loadFormats(), loadOptionSets()]).catch((error) =>
     complain("Cannot list the speakers", error),
   );
   const model = await json(`v1/models/${encodeURIComponent(chosen)}`);

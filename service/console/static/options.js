@@ -1,5 +1,6 @@
 // The form that says what to listen for.
 
+import { json } from "./api.js";
 import { $ } from "./dom.js";
 import { remark } from "./notices.js";
 
@@ -15,19 +16,29 @@ const listOf = (text) =>
     .filter(Boolean);
 const isValid = () => [...form.elements].every((field) => field.validity.valid);
 
-/** Every field is named, since `configure` keeps whatever it is not told of. */
+/** `option_set` is always named, so that `configure` keeps nothing from before. */
 export function readOptions() {
   if (!isValid()) throw new Error("an alert needs a level of 35 to 100% and a time of 0.1 to 600 seconds");
   const kind = form.elements.kind.value;
   if (kind === "phrases" && NOT_A_LIST.test($("phrases").value))
     throw new Error("the phrases look like a grammar or a table: write one a line, or choose Grammar");
-  const phrases = listOf($("phrases").value);
+  const filled = (name) => listOf($(name).value).length && { [name]: listOf($(name).value) };
   return {
-    phrases: kind === "phrases" && phrases.length ? phrases : null,
-    grammar: kind === "grammar" && $("grammar").value.trim() ? $("grammar").value : null,
-    keywords: listOf($("keywords").value),
+    option_set: kind === "stored" ? $("stored").value : null,
+    ...(kind === "phrases" && filled("phrases")),
+    ...(kind === "grammar" && $("grammar").value.trim() && { grammar: $("grammar").value }),
+    ...filled("keywords"),
     alert: { threshold: $("threshold").valueAsNumber / 100, seconds: $("seconds").valueAsNumber },
   };
+}
+
+export async function loadOptionSets() {
+  const chosen = $("stored").value;
+  const names = (await json("v1/option-sets")).option_sets.map(({ name }) => name);
+  // A chosen set that was deleted stays, to be refused by name: no other may silently take its place.
+  if (form.elements.kind.value === "stored" && chosen && !names.includes(chosen)) names.push(chosen);
+  $("stored").replaceChildren(...names.map((name) => new Option(name, name, false, name === chosen)));
+  $("stored-choice").hidden = !names.length;
 }
 
 export function suggest(commands) {
@@ -60,7 +71,7 @@ export function onOptions(apply) {
 }
 
 function showKind() {
-  for (const kind of ["phrases", "grammar"]) $(`${kind}-field`).hidden = form.elements.kind.value !== kind;
+  for (const kind of ["phrases", "grammar", "stored"]) $(`${kind}-field`).hidden = form.elements.kind.value !== kind;
 }
 
 showKind(); // a reload may have restored the form

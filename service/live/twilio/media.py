@@ -22,7 +22,7 @@ SILENCE = b"\xff"
 JITTER_SECONDS = 0.1  # a shorter hole in a track's timestamps is not filled
 SKEW_SECONDS = 1.0  # how far a track may trail the other before it is taken to have paused
 LONGEST_PAUSE = 3.0  # enough silence to end any utterance; the rest of a hole only moves the clock
-OWN_PARAMETERS = ("key", "options", "model", "phrases", "grammar", "keywords", "speakers")
+OWN_PARAMETERS = ("key", "options", "option_set", "model", "phrases", "grammar", "keywords", "speakers")
 
 Publish = Callable[[Mapping[str, Any]], None]
 TrackName = Literal["inbound", "outbound"]
