@@ -50,6 +50,16 @@ class Listening:
     phrases_file: Annotated[Path | None, _flag("Words", "More phrases: one a line, JSON or a table.", "FILE")] = None
     grammar: Annotated[Path | None, _flag("Words", "A JSGF grammar, in place of phrases.", "FILE")] = None
     keywords: Annotated[list[str] | None, _flag("Words", "Phrases to spot inside any speech.", "A,B")] = None
+    keyword_confidence: Annotated[
+        list[str] | None, _flag("Words", "A keyword with its own least confidence: `help=0.4`.", "PHRASE=0..1")
+    ] = None
+    wake: Annotated[list[str] | None, _flag("Words", "A command counts only just after one of these.", "A,B")] = None
+    wake_seconds: Annotated[float | None, _flag("Words", "How soon after it the command starts.", "SECONDS")] = None
+    fillers: Annotated[list[str] | None, _flag("Words", 'Allowed around a command. `""` allows none.', "A,B")] = None
+    endpoint: Annotated[
+        list[str] | None,
+        _flag("Words", "Set `complete`, `extensible`, `incomplete`, `outside` or `longest`.", "NAME=SECONDS"),
+    ] = None
     pronounce: Annotated[list[str] | None, _flag("Words", "In ARPAbet: `nav=N AE V`.", "WORD=PHONES")] = None
     min_confidence: Annotated[float | None, _flag("Words", "Reject matches under this.", "0..1")] = None
     alternatives: Annotated[int | None, _flag("Words", "List this many of the best texts.", "N")] = None
@@ -85,14 +95,23 @@ class Listening:
                 grammar = text
             else:
                 phrases = [*(phrases or []), *phrases_in(text, self.phrases_file)]
+        keywords: object = comma_list(self.keywords)
+        if self.keyword_confidence:
+            confidences = _pairs(self.keyword_confidence, "--keyword-confidence", "PHRASE=0..1", "help=0.4")
+            keywords = dict.fromkeys(comma_list(self.keywords) or ()) | dict(confidences)
         alert = _given(threshold=self.alert_threshold, hysteresis=self.alert_hysteresis, seconds=self.alert_seconds)
+        endpoint = _pairs(comma_list(self.endpoint) or [], "--endpoint", "NAME=SECONDS", "complete=0.5")
         fields = _given(
             option_set=self.option_set,
             tracks=self.tracks,
             raw=self.encoding and {"encoding": self.encoding, "sample_rate": self.rate},
             phrases=phrases,
             grammar=grammar,
-            keywords=comma_list(self.keywords),
+            keywords=keywords,
+            wake=comma_list(self.wake),
+            wake_seconds=self.wake_seconds,
+            fillers=comma_list(self.fillers),
+            endpoint=dict(endpoint) or None,
             pronunciations=_pronunciations(self.pronounce or []) or None,
             min_confidence=self.min_confidence,
             alternatives=self.alternatives,

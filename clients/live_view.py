@@ -13,7 +13,14 @@ from rich.table import Table
 from rich.text import Text
 
 from stentor.clients.terminal import out, plain
-from stentor.clients.transcript import alert_line, level_colour, speaker_label, style_colour, utterance_lines
+from stentor.clients.transcript import (
+    alert_line,
+    keyword_line,
+    level_colour,
+    speaker_label,
+    style_colour,
+    utterance_lines,
+)
 from stentor.engine.arrays import Floats
 from stentor.engine.events import Event, Speaker, TraceEvent
 
@@ -34,7 +41,7 @@ class LiveView:
     """Knows nothing but events and samples, so they may come from any source."""
 
     def __init__(self, title: str, styles: Sequence[str], frame_step: float, lanes: bool = True) -> None:
-        self._title, self._styles, self._lanes = title, styles, lanes
+        self.title, self._styles, self._lanes = title, styles, lanes
         self._stride, self._frames = max(1, round(COLUMN_SECONDS / frame_step)), 0
         self._columns = deque([Column(-1, (), 0.0)] * WIDEST, WIDEST)
         self._peak = 0.0
@@ -62,6 +69,8 @@ class LiveView:
             elif event["type"] == "final":
                 self._words, self._speaker = plain(event["text"] or "(no match)", "dim"), event["speaker"]
                 out.print(utterance_lines(event, self._styles), soft_wrap=True)
+            elif event["type"] == "keyword":
+                out.print(keyword_line(event), soft_wrap=True)
             elif event["type"] == "alert":
                 out.print(alert_line(event), soft_wrap=True)
 
@@ -85,7 +94,7 @@ class LiveView:
         if speaker := self._speaker:
             grid.add_row(Text("speaker", "dim"), speaker_label(speaker))
         grid.add_row(Text("input", "dim"), *self._meter_row(room))
-        yield Panel(grid, title=plain(self._title, "not dim"), title_align="left", border_style="dim", width=width)
+        yield Panel(grid, title=plain(self.title, "not dim"), title_align="left", border_style="dim", width=width)
 
     def _lane_rows(self, columns: list[Column]) -> Iterator[tuple[Text, Text, str]]:
         """A lane for each style, as high as its probability and coloured where the Viterbi path runs."""

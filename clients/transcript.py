@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from rich.text import Text
 
 from stentor.clients.terminal import plain
-from stentor.engine.events import Alert, Result, Speaker, Utterance
+from stentor.engine.events import Alert, Result, Speaker, Utterance, Word
 
 # Okabe and Ito's colours, which stay apart under colour blindness. Every colour comes with a name or a figure.
 _STYLE_COLOURS = ("#56b4e9", "#d55e00", "#cc79a7", "#f0e442", "#0072b2", "#009e73", "#e69f00")
@@ -63,6 +63,13 @@ def alert_line(alert: Alert) -> Text:
     time = f"{alert['time']:7.2f}".ljust(len(_INDENT))
     track = f"  track {alert['track']}" if "track" in alert else ""
     return Text.assemble((time, "dim"), (f"stress alert {alert['state']}", f"bold {colour}"), (track, "dim"))
+
+
+def keyword_line(keyword: Word) -> Text:
+    time = f"{keyword['start']:7.2f}".ljust(len(_INDENT))
+    return Text.assemble(
+        (f"{time}keyword ", "dim"), plain(keyword["word"], "bold"), (f" {keyword['confidence']:.0%}", "dim")
+    )
 
 
 def result_lines(result: Result) -> Iterator[Text]:

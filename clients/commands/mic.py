@@ -1,3 +1,4 @@
+import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from typing import TYPE_CHECKING, Annotated, NamedTuple
@@ -8,6 +9,7 @@ from stentor.clients.flags import Device, Json, Listening, with_listening_flags
 from stentor.clients.terminal import CommandError, note, out, plain, print_json, table
 
 if TYPE_CHECKING:
+    from stentor.clients.push_to_talk import Flush
     from stentor.engine.arrays import Floats
     from stentor.engine.events import Event
 
@@ -20,12 +22,16 @@ def mic(
     server: Annotated[
         str | None, typer.Option(metavar="URL", help="Recognize on this server, with the key in `STENTOR_KEY`.")
     ] = None,
+    push_to_talk: Annotated[
+        bool, typer.Option("--push-to-talk", help="Listen only from one press of Enter to the next.")
+    ] = False,
     json: Json = False,
     list_devices: Annotated[bool, typer.Option("--list-devices", help="List the input devices.")] = False,
 ) -> None:
     """Listen to the microphone, with a live view of words, style, stress and speaker."""
     from stentor.clients.live_view import LiveView
     from stentor.clients.microphone import Microphone
+    from stentor.clients.push_to_talk import gated, toggled_by
 
     if list_devices:
         _list_devices()
@@ -38,33 +44,37 @@ def mic(
         view = LiveView(source, ear.styles, ear.frame_step, bool(ear.styles) and listening.trace is not False)
         show = _print_events if json else view.show
 
+        is_down = toggled_by(sys.stdin.fileno()) if push_to_talk else lambda: True
+
         def metered(blocks: Iterable["Floats"]) -> Iterator["Floats"]:
             for samples in blocks:
                 view.meter(samples)
+                view.title = source if is_down() else f"{source}: press Enter to talk"
                 yield samples
 
-        note(f"Listening to {source}. Ctrl-C stops.")
+        note(f"Listening to {source}. {'Press Enter to talk, and again when done. ' * push_to_talk}Ctrl-C stops.")
         with nullcontext() if json else view.shown(), microphone.listen(seconds) as blocks:
-            for event in ear.hear(metered(blocks)):
+            for event in ear.hear(gated(metered(blocks), is_down)):
                 show([event])
 
 
 class Ear(NamedTuple):
     styles: list[str]
     frame_step: float
-    hear: Callable[[Iterable["Floats"]], Iterator["Event"]]
+    hear: Callable[[Iterable["Floats | Flush"]], Iterator["Event"]]
 
 
 @contextmanager
 def _here(listening: Listening, rate: int) -> Iterator[Ear]:
     from stentor.clients.installed import prepare_job
+    from stentor.clients.push_to_talk import Flush
 
     recognizer = prepare_job(listening).recognizer
     stream = recognizer.stream(rate)
 
-    def hear(blocks: Iterable["Floats"]) -> Iterator["Event"]:
+    def hear(blocks: Iterable["Floats | Flush"]) -> Iterator["Event"]:
         for samples in blocks:
-            yield from stream.feed(samples)
+            yield from stream.flush() if isinstance(samples, Flush) else stream.feed(samples)
         yield from stream.finish()
 
     yield Ear(recognizer.styles, recognizer.frame_step, hear)

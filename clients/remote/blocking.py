@@ -91,6 +91,7 @@ class Stream(_Blocking):
 
     send = _call(AsyncStream.send)
     configure = _call(AsyncStream.configure)
+    flush = _call(AsyncStream.flush)
     end = _call(AsyncStream.end)
     hear = _events(AsyncStream.hear)
 

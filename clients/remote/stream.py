@@ -13,6 +13,7 @@ from websockets.asyncio.client import ClientConnection
 from websockets.exceptions import ConnectionClosed
 
 from stentor.clients.pcm import INT16_RANGE, pcm16
+from stentor.clients.push_to_talk import Flush
 from stentor.clients.remote.errors import ServerError
 from stentor.engine.errors import AudioError, StentorError
 from stentor.engine.events import Event
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 MESSAGE_BYTES = 64 << 10
 
 Chunk = bytes | np.ndarray
+Source = Iterable[Chunk | Flush] | AsyncIterable[Chunk | Flush]
 
 
 def as_json(fields: Mapping[str, Any]) -> str:
@@ -39,7 +41,7 @@ class AsyncStream:
     def __init__(self, socket: ClientConnection, encoding: "Encoding") -> None:
         self._socket, self._encoding = socket, encoding
         self._events: asyncio.Queue[Event | None] = asyncio.Queue()
-        self._answers: deque[asyncio.Future[ServerError | None]] = deque()  # to `start` and each `configure`, in turn
+        self._answers: deque[asyncio.Future[ServerError | None]] = deque()  # to `start`, `configure` and `flush`
         self._failure: Exception | None = None
         self._ended = self._done = False
         self._reader = asyncio.create_task(self._read())
@@ -57,6 +59,10 @@ class AsyncStream:
         """Replaces these options for the audio that follows. If it raises, the stream goes on as it was."""
         await self._ask({"type": "configure", "options": options})
 
+    async def flush(self) -> None:
+        """The talk button was released. When it returns, the finals for the audio so far and `flushed` can be read."""
+        await self._ask({"type": "flush"})
+
     async def end(self) -> None:
         """No more audio comes. The last events follow, and then `done`."""
         if not self._ended:
@@ -64,8 +70,8 @@ class AsyncStream:
             with suppress(ConnectionClosed):  # the events say why
                 await self._socket.send('{"type": "end"}')
 
-    async def hear(self, chunks: Iterable[Chunk] | AsyncIterable[Chunk]) -> AsyncGenerator[Event, None]:
-        """Sends all the chunks and ends the stream, and meanwhile gives its events."""
+    async def hear(self, chunks: Source) -> AsyncGenerator[Event, None]:
+        """Sends all the chunks and ends the stream, and meanwhile gives its events. `FLUSH` among them flushes."""
         sending = asyncio.create_task(self._send_all(chunks))
         try:
             async for event in self:
@@ -86,18 +92,21 @@ class AsyncStream:
         await self._socket.close()
         await self._reader
 
-    async def _send_all(self, chunks: Iterable[Chunk] | AsyncIterable[Chunk]) -> None:
+    async def _send_all(self, chunks: Source) -> None:
         try:
             if isinstance(chunks, AsyncIterable):
                 async for chunk in chunks:
-                    await self.send(chunk)
+                    await self._pass_on(chunk)
             else:
                 source = iter(chunks)  # it may block, as a device or a pipe does
                 while (piece := await asyncio.to_thread(lambda: next(source, None))) is not None:
-                    await self.send(piece)
+                    await self._pass_on(piece)
         except Exception as error:  # raised after the events of the audio that did go
             self._failure = self._failure or error
         await self.end()
+
+    async def _pass_on(self, chunk: Chunk | Flush) -> None:
+        await (self.flush() if isinstance(chunk, Flush) else self.send(chunk))
 
     async def _ask(self, message: Mapping[str, Any]) -> None:
         text, answer = as_json(message), asyncio.get_running_loop().create_future()
@@ -138,6 +147,8 @@ class AsyncStream:
         elif message["type"] != "error":
             self._done = message["type"] == "done"
             self._events.put_nowait(message)
+            if message["type"] == "flushed":
+                self._answer(None)
         elif message["fatal"]:
             raise ServerError(message["code"], message["message"])
         else:

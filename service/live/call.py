@@ -53,6 +53,9 @@ class Call:
             await self._step(self._stream.feed, audio[first : first + self._second])
         metrics.STREAM_AUDIO.inc(len(audio) / self._second)
 
+    async def flush(self) -> None:
+        await self._step(self._stream.flush)
+
     async def finish(self) -> None:
         await self._step(self._stream.finish)
 

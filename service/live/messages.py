@@ -28,7 +28,7 @@ def parse_message(kind: TypeAdapter[T], text: str | bytes) -> T:
 def option_fields(parameters: Mapping[str, str]) -> dict[str, Any]:
     """From a peer that can pass only named strings: `options` as JSON text, under the commonest ones spelled flat."""
     fields = parse_options(parameters.get("options")).model_dump(exclude_unset=True)
-    for name in ("phrases", "keywords", "speakers"):
+    for name in ("phrases", "keywords", "wake", "speakers"):
         if parameters.get(name):
             fields[name] = listed(parameters[name])
     return fields | {name: parameters[name] for name in ("option_set", "model", "grammar") if parameters.get(name)}
@@ -39,7 +39,7 @@ def listed(text: str) -> list[str]:
 
 
 def later(event: Mapping[str, Any], seconds: float) -> dict[str, Any]:
-    """A final, an alert or a word, on a clock that had run for `seconds` when its stream began."""
+    """A final, an alert, a keyword or a word, on a clock that had run for `seconds` when its stream began."""
     moved = {name: round(event[name] + seconds, 3) for name in ("start", "end", "time") if name in event}
     words = {name: [later(word, seconds) for word in event[name]] for name in ("words", "keywords") if name in event}
     return {**event, **moved, **words}

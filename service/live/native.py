@@ -31,12 +31,16 @@ class Configure(Message):
     options: dict[str, Any]
 
 
+class Flush(Message):
+    type: Literal["flush"]
+
+
 class End(Message):
     type: Literal["end"]
 
 
-_MESSAGES: TypeAdapter[Start | Configure | End] = TypeAdapter(
-    Annotated[Start | Configure | End, Field(discriminator="type")]
+_MESSAGES: TypeAdapter[Start | Configure | Flush | End] = TypeAdapter(
+    Annotated[Start | Configure | Flush | End, Field(discriminator="type")]
 )
 
 
@@ -62,8 +66,11 @@ async def handle(client: Client, streams: Streams) -> None:
                     break
                 if isinstance(message, Start):
                     raise MessageError("the stream has started already: send `configure` to change its options")
-                await call.configure(message.options)
-                socket.send(_greeting("configured", call.recognizer))
+                if isinstance(message, Flush):
+                    await call.flush()
+                else:
+                    await call.configure(message.options)
+                    socket.send(_greeting("configured", call.recognizer))
             except StentorError as error:
                 client.report(error, fatal=False)
         await call.finish()

@@ -16,15 +16,15 @@ class Replies:
         self.unmatched = ""  # the text of speech that matches nothing
         self.offset = 0.0
         self._finals: list[Reply] = []
-        self._alerts: list[Reply] = []
+        self._notices: dict[str, list[Reply]] = {}  # alerts and keywords, which go out with the next reply
         self._partial = ""
         self._speaker: Speaker | None = None
 
     def take(self, event: Event) -> None:
         if event["type"] == "partial":
             self._partial, self._speaker = event["text"], event["speaker"]
-        elif event["type"] == "alert":
-            self._alerts.append(later(event, self.offset))
+        elif event["type"] in ("alert", "keyword"):
+            self._notices.setdefault(f"{event['type']}s", []).append(later(event, self.offset))
         elif event["type"] in ("final", "done"):
             self._partial, self._speaker = "", None
             if event["type"] == "final":
@@ -34,7 +34,7 @@ class Replies:
         """The reply to audio."""
         if self._finals:
             return self.result()
-        return {"partial": self._partial} | ({"speaker": self._speaker} if self._speaker else {}) | self._take_alerts()
+        return {"partial": self._partial} | ({"speaker": self._speaker} if self._speaker else {}) | self._take_notices()
 
     def result(self) -> Reply:
         """One result for all the utterances that have ended since the last, since a long message may end several."""
@@ -46,7 +46,7 @@ class Replies:
             reply = {"alternatives": self._ranked(reply, finals)}
         if finals:
             reply |= {"stress": finals[-1]["stress"], "speaker": finals[-1]["speaker"], "utterances": finals}
-        return reply | self._take_alerts()
+        return reply | self._take_notices()
 
     def _words_of(self, final: Reply) -> list[Reply]:
         unmatched = [final | {"word": self.unmatched, "confidence": _confidence(final)}] if self.unmatched else []
@@ -67,9 +67,9 @@ class Replies:
             *(other | {"text": " ".join([*before, other["text"]])} for other in others),
         ]
 
-    def _take_alerts(self) -> Reply:
-        alerts, self._alerts = self._alerts, []
-        return {"alerts": alerts} if alerts else {}
+    def _take_notices(self) -> Reply:
+        notices, self._notices = self._notices, {}
+        return notices
 
 
 def _confidence(final: Reply) -> float:

@@ -14,6 +14,7 @@ import pytest
 from rich.console import Console
 
 from stentor.clients.live_view import LiveView
+from stentor.clients.push_to_talk import FLUSH, gated
 from stentor.engine import Audio, Recognizer
 from stentor.models.data.synthetic import say
 
@@ -87,3 +88,31 @@ def test_the_view_draws_the_path_in_the_lane_of_its_style(word_model):
     assert max(word_model.styles, key=lambda style: rows[style].count("▇")) == "fearful"
     assert "left" in rows["words"]
     assert "dB" in rows["input"]
+
+
+def test_push_to_talk_hears_only_between_two_presses_of_enter(microphone, word_model_path):
+    os.mkfifo(source := microphone())
+    feed = os.open(source, os.O_RDWR | os.O_NONBLOCK)
+    command = [sys.executable, "-m", "stentor.clients", "mic", "--model", word_model_path, "--json", "--push-to-talk"]
+    output = source.with_name("events")
+    with output.open("w") as events, subprocess.Popen(command, stdin=subprocess.PIPE, stdout=events) as process:
+        for awaited in ('"trace"', '"flushed"'):
+            os.write(process.stdin.fileno(), b"\n")
+            deadline = time.monotonic() + 60
+            while awaited not in output.read_text() and time.monotonic() < deadline:
+                with suppress(BlockingIOError):
+                    os.write(feed, bytes(16384))
+                time.sleep(0.02)
+        process.kill()
+    os.close(feed)
+    assert [json.loads(line)["type"] for line in output.read_text().splitlines()][-1] == "flushed"
+
+
+def test_the_gate_passes_the_block_in_which_the_button_is_released():
+    passed = gated(np.ones((5, 3)), iter([False, True, True, False, False]).__next__)
+    assert [block if block is FLUSH else len(block) for block in passed] == [0, 3, 3, 3, FLUSH, 0]
+
+
+def test_the_view_prints_a_keyword_at_once(capsys):
+    LiveView("mic", [], 0.03).show([{"type": "keyword", "word": "help", "start": 1.5, "end": 2, "confidence": 0.9}])
+    assert capsys.readouterr().out.split() == ["1.50", "keyword", "help", "90%"]

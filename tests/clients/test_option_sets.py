@@ -28,9 +28,28 @@ def test_a_set_is_stored_used_under_other_flags_and_deleted(stentor, put, wav):
     heard().fails_with("no option set is stored as 'ways'")
 
 
+def test_only_the_flags_that_were_given_are_stored(stentor, put):
+    flags = ["--keywords", "go", "--keyword-confidence", "stop=0.4", "--wake", "left", "--wake-seconds", "2"]
+    assert put("all", *flags, "--fillers", "", "--endpoint", "complete=0.5,longest=10", "--no-alert").status == 0
+    assert stentor("option-sets", "get", "all").json == [
+        {
+            "model": "words",
+            "keywords": {"go": None, "stop": 0.4},
+            "wake": ["left"],
+            "wake_seconds": 2,
+            "fillers": [],
+            "endpoint": {"complete": 0.5, "longest": 10},
+            "alert": None,
+        }
+    ]
+
+
 @pytest.mark.parametrize(
     ("flags", "cause"),
     [
+        (["--endpoint", "0.5"], "--endpoint takes NAME=SECONDS"),
+        (["--endpoint", "quick=1"], "options.endpoint.quick: unknown field"),
+        (["--keyword-confidence", "stop=high"], "options.keywords"),
         (["--phrases", "zebra"], "not trained on 'zebra'"),
     ],
 )

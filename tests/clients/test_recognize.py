@@ -187,3 +187,12 @@ def test_people_see_typed_values(stentor):
     example = Path(__file__).parents[2] / "examples" / "air_traffic"
     ran = stentor("recognize", example / "clips" / "squawk.opus", "--grammar", example / "controller.jsgf")
     assert ran.out.splitlines()[-1].strip() == "values: registration=GABCD, code=0421"
+
+
+def test_wake_phrases_and_fillers(recognize, wav):
+    def heard(*flags):
+        (result,) = recognize(wav("a.wav", "go left"), "--phrases", "left", "--json", *flags).json
+        return [utterance["text"] for utterance in result["utterances"] if utterance["text"]]
+
+    assert heard("--wake", "go") == heard("--fillers", "go") == ["left"]
+    assert heard("--wake", "stop") == []

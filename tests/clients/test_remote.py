@@ -9,12 +9,13 @@ import subprocess
 import sys
 import time
 from contextlib import suppress
+from itertools import takewhile
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-from stentor.clients.remote import AsyncClient, Client, ServerError
+from stentor.clients.remote import FLUSH, AsyncClient, Client, ServerError
 from stentor.engine import Recognizer
 from stentor.engine.errors import AudioError, OptionsError
 from stentor.models.data.synthetic import say
@@ -188,3 +189,18 @@ def test_option_sets(client, wav):
     assert client.recognize(wav("a.wav", "left"), option_set="ways")["utterances"][0]["values"] == {"way": "left"}
     client.delete_option_set("ways")
     assert code_of(client.option_set, "ways") == "not_found"
+
+
+def test_flush_by_call_and_among_chunks(url, client):
+    left, stop = (say(word, pause=0.6).samples[:-4500] for word in ("left", "stop"))
+    with client.stream(8000) as stream:
+        stream.send(left)
+        stream.flush()
+        assert texts(takewhile(lambda event: event["type"] != "flushed", stream)) == ["left"]
+
+    async def run():
+        async with AsyncClient(url, KEY) as client, client.stream(8000, trace=False, keywords=["stop"]) as stream:
+            return [event["type"] async for event in stream.hear([left, FLUSH, left[:0], stop, FLUSH])]
+
+    kinds = [kind for kind in asyncio.run(run()) if kind != "partial"]
+    assert kinds == ["final", "flushed", "keyword", "final", "flushed", "done"]

@@ -33,6 +33,14 @@ NOTE_TRACKS = """{
         return media;
     };
 }"""
+NOTE_AUDIO_SIZES = """() => {
+    const send = WebSocket.prototype.send;
+    window.sizes = [];
+    WebSocket.prototype.send = function (data) {
+        if (typeof data !== "string") sizes.push(data.byteLength);
+        send.call(this, data);
+    };
+}"""
 # For each lane, the columns at which the path's ink lies along its middle.
 PATH_IN_LANES = """() => {
     const canvas = document.querySelector("canvas"), top = canvas.getBoundingClientRect().top;
@@ -324,14 +332,48 @@ def test_a_grammar_or_table_pasted_as_phrases_is_pointed_out(visit, server):
         expect(page.locator("#options-status")).to_contain_text("look like a grammar or a table")
 
 
-def test_a_stored_set_on_a_file(visit, server, orders, kit, tmp_path):
-    soundfile.write(path := tmp_path / "a.wav", np.frombuffer(kit.pcm("right"), "<i2"), 8000)
+def test_a_stored_set_wake_phrases_and_keywords_on_a_file(visit, server, orders, kit, tmp_path):
+    soundfile.write(path := tmp_path / "a.wav", np.frombuffer(kit.pcm("left") + kit.pcm("go right"), "<i2"), 8000)
     page = ready(visit(server))
     page.get_by_role("radio", name="Stored").check()
     expect(page.get_by_label("Option set")).to_have_value(orders)
+    page.get_by_label("Wake words").fill("go")
     open_file(page, path)
     expect(page.locator("#log .said")).to_have_text(["right"])
     expect(page.locator("#log")).to_contain_text("intent: turn way = right")
+    page.get_by_role("radio", name="Phrases").check()
+    page.get_by_label("Wake words").fill("")
+    page.get_by_label("Keywords").fill("right")
+    button(page, "Apply").click()
+    expect(page.locator("#log .keyword")).to_contain_text("Keyword: right")
     check_accessible(page)
     page.set_viewport_size({"width": 320, "height": 700})
     assert page.evaluate("document.documentElement.scrollWidth") == 320
+
+
+def test_push_to_talk_sends_sound_only_while_held_and_flushes_on_release(visit, server, microphone, kit):
+    microphone.write_bytes(kit.wav("left stop go right " * 3, repeats=12))
+    page = ready(visit(server))
+    page.evaluate(NOTE_AUDIO_SIZES)
+    page.get_by_label("Keywords").fill("stop")
+    page.get_by_label("Push to talk").check()
+    with page.expect_websocket() as opened:
+        button(page, "Listen").click()
+    talk = button(page, "Hold to talk (T)")
+    expect(talk).to_be_visible()
+    kit.wait_until(lambda: len(page.evaluate("sizes")) > 3)
+    assert set(page.evaluate("sizes")) == {0}
+
+    page.keyboard.down("t")
+    expect(talk).to_have_attribute("aria-pressed", "true")
+    expect(page.locator("#log .keyword").first).to_contain_text("Keyword: stop")
+    with opened.value.expect_event("framereceived", lambda payload: "flushed" in payload):
+        page.keyboard.up("t")
+    expect(page.locator("#log .said").first).to_contain_text("stop")
+
+    talk.hover()
+    with opened.value.expect_event("framesent", lambda payload: isinstance(payload, bytes) and len(payload) > 0):
+        page.mouse.down()
+    with opened.value.expect_event("framereceived", lambda payload: "flushed" in payload):
+        page.mouse.up()
+    check_accessible(page)

@@ -114,3 +114,20 @@ def test_a_live_stream_follows_enrolment_and_deletion(nobody, kit):
         assert kit.wait_until(speaker)["ranking"][0]["name"] == "ada"
         nobody.http.delete("/v1/speakers/ada").raise_for_status()
         kit.wait_until(lambda: speaker() is None)
+
+
+def test_flush_gives_the_final_of_audio_that_stops_dead_and_the_stream_goes_on(server, kit):
+    with server.stream(phrases=["left", "stop"]) as websocket:
+        for word in ("left", "stop"):
+            websocket.send(kit.pcm(word)[:-9000])
+            websocket.send('{"type": "flush"}')
+            assert kit.next_of(websocket, "final", "flushed").get("text") == word
+            assert kit.next_of(websocket, "final", "flushed") == {"type": "flushed"}
+        websocket.send('{"type": "flush"}')
+        assert kit.next_of(websocket, "final", "flushed") == {"type": "flushed"}
+
+
+def test_a_keyword_event_comes_before_the_final_that_lists_it(server, kit):
+    events = server.hear(kit.pcm("left stop go right"), keywords={"stop": 0.3})
+    keyword, final = (event for event in events if event["type"] in ("keyword", "final"))
+    assert [{"type": "keyword", **each} for each in final["keywords"]] == [keyword]

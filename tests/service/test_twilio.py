@@ -269,3 +269,13 @@ def test_a_call_names_a_stored_set(server, call, kit, orders):
         events = one_call(subscriber)
     assert events[0]["parameters"] == {}
     assert [(final["intent"], final["values"]) for final in finals(events)] == [("turn", {"way": "left"})]
+
+
+def test_a_keyword_reaches_the_webhook_and_subscribers_while_the_talk_goes_on(launch, receiver, kit):
+    server = launch(twilio_webhook=receiver.url, twilio_webhook_secret=SECRET).ready()
+    unfinished = packets(kit.pcm("left stop go right left go right")[:-12_000], at=60_000)
+    with subscribed(server) as subscriber, calling(server, unfinished, keywords="stop"):
+        keyword = kit.next_of(subscriber, "keyword", "final")
+        kit.wait_until(lambda: keyword in [json.loads(body) for _, _, body in receiver.posts])
+    assert (keyword["type"], keyword["word"], keyword["track"]) == ("keyword", "stop", "inbound")
+    assert 60 < keyword["start"] < keyword["end"] < 63

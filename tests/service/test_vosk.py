@@ -179,3 +179,10 @@ def test_a_stored_set_is_named_in_the_url_or_in_config(talk, kit, orders):
     for replies in (talk(*audio, path=f"/?option_set={orders}"), talk(config(options={"option_set": orders}), *audio)):
         assert [each["intent"] for reply in replies for each in reply.get("utterances", [])] == ["turn", None]
     assert texts(talk(config(phrase_list=["go"]), *audio, path=f"/?option_set={orders}")) == ["go"]
+
+
+def test_a_keyword_comes_with_the_next_reply_and_wake_phrases_in_the_url(talk, kit):
+    replies = talk(*pieces(kit.pcm("left stop go right left go right")), path="/?keywords=stop")
+    (reply,) = [reply for reply in replies if "keywords" in reply]
+    assert ([each["word"] for each in reply["keywords"]], "partial" in reply) == (["stop"], True)
+    assert texts(talk(*pieces(kit.pcm("left") + kit.pcm("go right")), path="/?phrases=left,right&wake=go")) == ["right"]

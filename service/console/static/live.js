@@ -6,6 +6,7 @@ import { openMicrophone } from "./microphone.js";
 import { announce, complain } from "./notices.js";
 import { Stream } from "./stream.js";
 import { Take } from "./take.js";
+import { isTalking } from "./talk.js";
 import { noteChunk, setLive, show } from "./timeline.js";
 
 const LONGEST_DEAD_AIR = 4; // seconds
@@ -15,10 +16,11 @@ export async function startListening(chosenOptions) {
   const microphone = await openMicrophone();
   let take, lost;
   let dead = true;
+  let talking = false;
   let stream = null;
   const hear = (event) => {
     take.addEvent(event);
-    if (event.type === "final" || event.type === "alert") addToLog(event, take.result.styles);
+    if (["final", "keyword", "alert"].includes(event.type)) addToLog(event, take.result.styles);
     // Only matches: the microphone may hear the screen reader, and each announcement would cause the next.
     if (event.type === "final" && event.text) announce(spoken(event));
     if (event.type === "alert") announce(`Stress alert ${event.state}`);
@@ -33,6 +35,9 @@ export async function startListening(chosenOptions) {
     take = new Take({ styles, frame_step, warnings });
     microphone.start(
       (chunk) => {
+        const wasTalking = talking;
+        talking = isTalking();
+        if (!talking && !wasTalking) return stream.send(chunk.slice(0, 0)); // it keeps the stream open
         take.addSound(chunk, microphone.rate, 32768);
         noteChunk();
         if (dead && chunk.some(Boolean)) dead = false;
@@ -41,6 +46,7 @@ export async function startListening(chosenOptions) {
           complain("No sound yet", new Error("the microphone gives pure silence. Check that it is not muted"));
         }
         stream.send(chunk);
+        if (!talking) stream.flush();
       },
       (error) => {
         lost = error;

@@ -1,4 +1,4 @@
-// The table of utterances and alerts, in order of time: the chart, in words.
+// The table of utterances, keywords and alerts, in order of time: the chart, in words.
 
 import { $, element } from "./dom.js";
 import { clock, paintGauge, paintSwatch, percent, speakerName } from "./marks.js";
@@ -10,18 +10,19 @@ const timeOf = (entry) => entry.start ?? entry.time;
 
 export function showLog({ utterances, alerts, styles }) {
   const rows = new DocumentFragment();
-  for (const entry of [...utterances, ...alerts].sort((a, b) => timeOf(a) - timeOf(b)))
+  const keywords = utterances.flatMap((utterance) => utterance.keywords ?? []);
+  for (const entry of [...utterances, ...keywords, ...alerts].sort((a, b) => timeOf(a) - timeOf(b)))
     rows.append(rowOf(entry, styles));
   $("log-empty").hidden = rows.hasChildNodes();
   $("log").replaceChildren(rows);
 }
 
-/** An utterance is final only after any alert within it, so it may belong before the last row. */
+/** An utterance is final only after any alert or keyword within it, so it may belong before the last row. */
 export function addToLog(entry, styles) {
   const frame = $("log-frame");
   const following = frame.scrollTop + frame.clientHeight >= frame.scrollHeight - 8;
   let before = $("log").lastChild;
-  while (before && times.get(before) > timeOf(entry)) before = before.previousSibling;
+  while (before && times.get(before) > timeOf(entry) - (entry.words ? 1e-6 : 0)) before = before.previousSibling;
   $("log").insertBefore(rowOf(entry, styles), before ? before.nextSibling : $("log").firstChild);
   $("log-empty").hidden = true;
   if (following) frame.scrollTop = frame.scrollHeight;
@@ -34,7 +35,8 @@ export function onLogTime(go) {
 function rowOf(entry, styles) {
   const time = clock(timeOf(entry));
   const button = element("button", { className: "quiet", ariaLabel: `Go to ${time}` }, time);
-  const row = element("tr", {}, cell("", button), ...(entry.state ? alertCells(entry) : utteranceCells(entry, styles)));
+  const cells = entry.state ? alertCells : entry.word ? keywordCells : utteranceCells;
+  const row = element("tr", {}, cell("", button), ...cells(entry, styles));
   times.set(row, timeOf(entry));
   return row;
 }
@@ -43,11 +45,15 @@ function alertCells({ state }) {
   return [element("td", { colSpan: 4, className: state === "raised" ? "flag" : "absent" }, `Stress alert ${state}`)];
 }
 
-function utteranceCells({ text, confidence, intent, values = {}, keywords = [], stress, speaker }, styles) {
+function keywordCells({ word, confidence }) {
+  const sure = aside(percent(confidence), "confidence");
+  return [element("td", { colSpan: 4, className: "keyword" }, element("span", { className: "flag" }, `Keyword: ${word}`), sure)];
+}
+
+function utteranceCells({ text, confidence, intent, values = {}, stress, speaker }, styles) {
   const notes = [
     ...(intent ? [`intent: ${intent}`] : []),
     ...Object.entries(values).map(([name, value]) => `${name} = ${value}`),
-    ...keywords.map(({ word }) => `keyword: ${word}`),
   ];
   const said = element("bdi", { className: text ? "said" : "absent" }, text || "no match");
   const style = stress

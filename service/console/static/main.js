@@ -11,6 +11,7 @@ import { loadOptionSets, onOptions, readOptions, reportOptions, suggest } from "
 import { loadSpeakers, rosterEvents } from "./speakers.js";
 import { Stream } from "./stream.js";
 import { Take } from "./take.js";
+import { offerTalking } from "./talk.js";
 import "./theme.js";
 import { currentTake, setThreshold, show } from "./timeline.js";
 
@@ -39,6 +40,7 @@ function showStatus(text) {
   $("listen-label").textContent = listening ? "Stop" : "Listen";
   $("listen").classList.toggle("on", !!listening);
   $("model").disabled = !!listening;
+  offerTalking(!!listening);
 }
 
 /** Asks for a key if one is needed, so it comes before anything that cannot. */

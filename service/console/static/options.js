@@ -28,6 +28,7 @@ export function readOptions() {
     ...(kind === "phrases" && filled("phrases")),
     ...(kind === "grammar" && $("grammar").value.trim() && { grammar: $("grammar").value }),
     ...filled("keywords"),
+    ...filled("wake"),
     alert: { threshold: $("threshold").valueAsNumber / 100, seconds: $("seconds").valueAsNumber },
   };
 }

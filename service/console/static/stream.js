@@ -45,6 +45,10 @@ export class Stream {
     return this.#answer();
   }
 
+  flush() {
+    this.#say({ type: "flush" });
+  }
+
   end() {
     this.#say({ type: "end" });
   }

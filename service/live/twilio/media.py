@@ -22,7 +22,7 @@ SILENCE = b"\xff"
 JITTER_SECONDS = 0.1  # a shorter hole in a track's timestamps is not filled
 SKEW_SECONDS = 1.0  # how far a track may trail the other before it is taken to have paused
 LONGEST_PAUSE = 3.0  # enough silence to end any utterance; the rest of a hole only moves the clock
-OWN_PARAMETERS = ("key", "options", "option_set", "model", "phrases", "grammar", "keywords", "speakers")
+OWN_PARAMETERS = ("key", "options", "option_set", "model", "phrases", "grammar", "keywords", "wake", "speakers")
 
 Publish = Callable[[Mapping[str, Any]], None]
 TrackName = Literal["inbound", "outbound"]
@@ -76,7 +76,7 @@ class Track:
         return self._skipped + self.call.duration
 
     def emit(self, event: Event) -> None:
-        if event["type"] in ("final", "alert"):
+        if event["type"] in ("final", "alert", "keyword"):
             self._publish(later(event, self._skipped) | {"track": self._name})
 
     async def feed(self, time: float, audio: bytes) -> None:
