@@ -38,6 +38,7 @@ class Fit(NamedTuple):
     speech: float
     duration: float  # frames for each phone
     worst_window: float  # the deficit of the worst WINDOW frames: a mean over a long phrase hides one wrong word
+    worst_skipped: float  # the same, between phones only: a left-out word costs much here, a mispronounced one little
 
 
 class Context(NamedTuple):
@@ -165,10 +166,13 @@ def _features(
 def _fit(deficits: Doubles, entropies: Doubles, speech: Floats, units: Ints, first: int, stop: int) -> Fit:
     phones, in_phones, in_blanks, entropy, activity, worst_deficit = 0, 0.0, 0.0, 0.0, 0.0, 0.0
     cost, costs, worst_cost, posteriors, spoken, window, worst_window = np.inf, 0.0, 0.0, 0.0, 0, 0.0, 0.0
+    skipped, worst_skipped = 0.0, 0.0
     for t in range(first, stop):
         entropy, worst_deficit = entropy + entropies[t], max(worst_deficit, deficits[t])
         window += deficits[t] - (deficits[t - WINDOW] if t - WINDOW >= first else 0.0)
-        worst_window = max(worst_window, window)
+        skipped += deficits[t] if units[t] <= BLANK else 0.0
+        skipped -= deficits[t - WINDOW] if t - WINDOW >= first and units[t - WINDOW] <= BLANK else 0.0
+        worst_window, worst_skipped = max(worst_window, window), max(worst_skipped, skipped)
         spoken += units[t] >= BLANK
         if units[t] <= BLANK:
             in_blanks += deficits[t]
@@ -191,4 +195,5 @@ def _fit(deficits: Doubles, entropies: Doubles, speech: Floats, units: Ints, fir
         speech=activity / count / 6,
         duration=np.log1p(spoken / count),
         worst_window=np.log1p(worst_window),
+        worst_skipped=np.log1p(worst_skipped),
     )

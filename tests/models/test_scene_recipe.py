@@ -8,6 +8,7 @@ import pytest
 from stentor.clients import SAMPLES
 from stentor.engine import Audio, Options, Recognizer
 from stentor.engine.audio.files import read_audio
+from stentor.engine.neural.confidence import Fit, confidence_features
 from stentor.models import load
 from stentor.models.data.corpora import is_held_out
 from stentor.models.recipe.confidence.outcomes import outcomes
@@ -97,3 +98,14 @@ def test_calibration_collects_what_the_engine_scores(model):
             networks = {False: model.confidence.network, True: model.confidence.second_network}
             sure = [networks[model.second_pass is not None](c.features)[0] for c in found]
             assert sure == pytest.approx([word["confidence"] for word in heard[0]["keywords"]], abs=1e-3)
+
+
+@pytest.mark.parametrize("phrase", ["left go forward", "turn left forward", "turn left go"])
+def test_a_word_that_the_phrase_leaves_out_shows_in_its_features(phrase):
+    def skipped(text):
+        recognizer = Recognizer(load("en-light"), phrases=[text], fillers=[])
+        (decoding,) = (found for found in recognizer.decodings(Audio(samples, RATE)) if found.match)
+        return np.expm1(confidence_features(decoding.match)[0, Fit._fields.index("worst_skipped")])
+
+    samples = in_turn(0.5, sample("john-turn-left"), sample("john-go-forward"), 1).samples
+    assert skipped("turn left go forward") < 4 < 8 < skipped(phrase)
