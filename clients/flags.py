@@ -63,6 +63,7 @@ class Listening:
     pronounce: Annotated[list[str] | None, _flag("Words", "In ARPAbet: `nav=N AE V`.", "WORD=PHONES")] = None
     min_confidence: Annotated[float | None, _flag("Words", "Reject matches under this.", "0..1")] = None
     alternatives: Annotated[int | None, _flag("Words", "List this many of the best texts.", "N")] = None
+    transcribe: Annotated[bool | None, _flag("Words", "Write down whatever is said, in or out of the grammar.")] = None
     stress: Annotated[bool | None, _flag("Stress", "Report style and level. On by default.")] = None
     trace: Annotated[bool | None, _flag("Stress", "Put the per-frame trace in the JSON.")] = None
     alert: Annotated[bool | None, _flag("Stress", "Report sustained stress. On by default.")] = None
@@ -115,6 +116,7 @@ class Listening:
             pronunciations=_pronunciations(self.pronounce or []) or None,
             min_confidence=self.min_confidence,
             alternatives=self.alternatives,
+            transcribe=self.transcribe,
             speakers=comma_list(self.speakers),
             speaker_method=self.speaker_method,
             stress=self.stress,

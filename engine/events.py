@@ -46,9 +46,20 @@ class Utterance(TypedDict):
     values: NotRequired[dict[str, str | int | float]]
     keywords: NotRequired[list[Word]]
     alternatives: NotRequired[list[Alternative]]
+    transcript: NotRequired[str]
+    transcript_words: NotRequired[list[Word]]  # joined by spaces, they give the transcript
     stress: Stress | None
     speaker: Speaker | None
     track: NotRequired[int]
+
+
+def said(utterance: Utterance) -> str:
+    """What to show a reader: the transcript, or else the grammar's text."""
+    return utterance.get("transcript") or utterance["text"]
+
+
+def said_words(utterance: Utterance) -> list[Word]:
+    return utterance.get("transcript_words") or utterance["words"]
 
 
 class Trace(TypedDict):

@@ -114,6 +114,7 @@ class Options(BaseModel):
         None, description="Reject matches under this. Default: the model's, and 0.6 for keywords."
     )
     alternatives: int = Field(0, ge=0, le=10, description="How many of the best texts to list, best first.")
+    transcribe: bool = Field(False, description="True: each utterance has a free `transcript`, with word times.")
     speakers: tuple[str, ...] | None = Field(
         None, fail_fast=True, description="Enrolled names to choose among. Default: all."
     )

@@ -67,7 +67,7 @@ def _times(result: Result, traces: list[Trace]) -> Iterator[float]:
     yield from (alert["time"] for alert in result["alerts"])
     for utterance in result["utterances"]:
         yield from (utterance["start"], utterance["end"])
-        for word in utterance["words"] + utterance.get("keywords", []):
+        for word in utterance["words"] + utterance.get("keywords", []) + utterance.get("transcript_words", []):
             yield from (word["start"], word["end"])
 
 

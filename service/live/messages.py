@@ -41,5 +41,6 @@ def listed(text: str) -> list[str]:
 def later(event: Mapping[str, Any], seconds: float) -> dict[str, Any]:
     """A final, an alert, a keyword or a word, on a clock that had run for `seconds` when its stream began."""
     moved = {name: round(event[name] + seconds, 3) for name in ("start", "end", "time") if name in event}
-    words = {name: [later(word, seconds) for word in event[name]] for name in ("words", "keywords") if name in event}
+    lists = ("words", "keywords", "transcript_words")
+    words = {name: [later(word, seconds) for word in event[name]] for name in lists if name in event}
     return {**event, **moved, **words}
