@@ -37,6 +37,7 @@ from stentor.engine.events import Result
 from stentor.models import load, read_manifest
 from stentor.models.data.manifest import write_manifest
 from stentor.models.data.synthetic import synthetic_rows
+from stentor.models.io.pretrained import FOLDER_VARIABLE
 from stentor.models.recipe.command import step_app
 from stentor.service.batch import Outcomes
 from stentor.service.live.messages import option_fields
@@ -325,7 +326,10 @@ def test_the_source_names_only_pages_that_exist():
 def test_the_reference_tables_are_whole():
     api, operations = ((CHECKOUT / f"docs/{name}.md").read_text(encoding="utf-8") for name in ("api", "operations"))
     assert not [name for name in Options.model_fields if f"| `{name}` |" not in api]
-    assert set(re.findall(r"STENTOR_(\w+)", operations)) == {name.upper() for name in Settings.model_fields}
+    assert set(re.findall(r"STENTOR_(\w+)", operations)) == {
+        *map(str.upper, Settings.model_fields),
+        FOLDER_VARIABLE.removeprefix("STENTOR_"),
+    }
 
 
 def flags_of(command):
