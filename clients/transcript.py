@@ -61,8 +61,16 @@ def utterance_lines(utterance: Utterance, styles: Sequence[str]) -> Text:
 def alert_line(alert: Alert) -> Text:
     colour = STRESSED if alert["state"] == "raised" else CALM
     time = f"{alert['time']:7.2f}".ljust(len(_INDENT))
-    track = f"  track {alert['track']}" if "track" in alert else ""
-    return Text.assemble((time, "dim"), (f"stress alert {alert['state']}", f"bold {colour}"), (track, "dim"))
+    fields = [Text(f"stress alert {alert['state']}", f"bold {colour}")]
+    if "start" in alert:
+        fields.append(Text(f"{alert['start']:.2f}-{alert['end']:.2f}", "dim"))
+    if name := alert.get("speaker"):
+        fields.append(plain(name))
+    numbers = {"voice": alert.get("voice"), "track": alert.get("track")}
+    fields += [Text(f"{name} {number}", "dim") for name, number in numbers.items() if number is not None]
+    if alert["state"] == "raised" and (text := alert.get("text")):
+        fields.append(plain(f'"{text}"'))
+    return Text.assemble((time, "dim"), Text("  ").join(fields))
 
 
 def keyword_line(keyword: Word) -> Text:

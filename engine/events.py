@@ -20,6 +20,7 @@ class Alternative(TypedDict):
 class Stress(TypedDict):
     style: str
     level: float
+    peak: NotRequired[float]  # the highest level of any window; version 0.1 gave none
     scores: dict[str, float]
     occupancy: dict[str, float]
 
@@ -74,7 +75,54 @@ class Alert(TypedDict):
     state: Literal["raised", "cleared"]
     time: float
     level: float
+    # Version 0.1 gave none of these four.
+    start: NotRequired[float]
+    end: NotRequired[float]
+    text: NotRequired[str]
+    speaker: NotRequired[str | None]
+    keywords: NotRequired[list[Word]]
+    voice: NotRequired[int | None]
     track: NotRequired[int]
+
+
+class Levels(TypedDict):
+    mean: float
+    sustained: float
+    peak: float
+
+
+class Moment(TypedDict):
+    start: float
+    end: float
+    level: float
+    style: str
+    text: str
+    voice: NotRequired[int | None]
+    track: NotRequired[int]
+
+
+class Figures(TypedDict):
+    talk_time: float
+    utterances: int
+    stress: Levels | None
+    alerts: int
+    keywords: dict[str, int]
+    moments: list[Moment]
+
+
+class VoiceSummary(Figures):
+    voice: int
+    speaker: str | None
+    track: NotRequired[int]
+
+
+class TrackSummary(Figures):
+    track: int
+
+
+class Summary(Figures):
+    voices: NotRequired[list[VoiceSummary]]
+    tracks: NotRequired[list[TrackSummary]]
 
 
 class Result(TypedDict):
@@ -83,6 +131,7 @@ class Result(TypedDict):
     frame_step: float
     utterances: list[Utterance]
     alerts: list[Alert]
+    summary: Summary
     warnings: list[str]  # sentences on what makes the result less than whole or sure, such as lost audio
     trace: NotRequired[Trace]
     traces: NotRequired[list[Trace]]  # in place of `trace`, one for each track that was heard apart
@@ -120,6 +169,7 @@ class AlertEvent(Alert):
 class DoneEvent(TypedDict):
     type: Literal["done"]
     duration: float
+    summary: Summary
 
 
 Event = TraceEvent | PartialEvent | KeywordEvent | FinalEvent | AlertEvent | FlushedEvent | DoneEvent

@@ -61,7 +61,12 @@ class Alerting(BaseModel):
     hysteresis: Probability = Field(
         default=0.3, description="Speech this far under the threshold counts towards clearing it."
     )
-    seconds: float = Field(default=1.5, gt=0, le=600, description="How much such speech in a row raises or clears it.")
+    seconds: float = Field(
+        default=1.5,
+        gt=0,
+        le=600,
+        description="How much such speech raises or clears it. Speech far over the threshold counts up to four times.",
+    )
 
 
 class RawAudio(BaseModel):

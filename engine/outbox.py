@@ -4,12 +4,12 @@ import math
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from stentor.engine.alerts import Alarm
 from stentor.engine.configuration import Configuration
 from stentor.engine.decoder.hypothesis import Decoding
 from stentor.engine.decoder.search import Progress
 from stentor.engine.events import Event
 from stentor.engine.passes import is_costly
+from stentor.engine.summary import Summarizer
 
 Report = Callable[[Configuration, Decoding, int, float], Sequence[Event]]
 Deferred = Callable[[], Sequence[Event]]
@@ -18,7 +18,7 @@ Deferred = Callable[[], Sequence[Event]]
 class Outbox:
     def __init__(self, frame_step: float, live: bool, report: Report) -> None:
         self.live, self._frame_step, self._report = live, frame_step, report
-        self._alarm = Alarm(frame_step)
+        self._summarizer = Summarizer()
         self._queue: list[Event | Deferred] = []
         self._traced = 0
         self.defers = self.has_deferred = False
@@ -30,9 +30,20 @@ class Outbox:
 
     def report(self, configuration: Configuration, decoding: Decoding, stop: int) -> None:
         """A report may depend on those before it, so once one waits, they all do."""
-        report = partial(self._report, configuration, decoding, stop, self.end)
+        report = partial(self._summarized, configuration, decoding, stop, self.end)
         self.has_deferred = self.has_deferred or (self.defers and is_costly(configuration, decoding))
         self._queue += [report] if self.has_deferred else report()
+
+    def finish(self, duration: float) -> None:
+        def done() -> list[Event]:
+            return [{"type": "done", "duration": duration, "summary": self._summarizer.summary()}]
+
+        self._queue += [done] if self.has_deferred else done()
+
+    def _summarized(self, configuration: Configuration, decoding: Decoding, stop: int, end: float) -> Sequence[Event]:
+        events = self._report(configuration, decoding, stop, end)
+        self._summarizer.add(events)
+        return events
 
     def trace(self, configuration: Configuration, first: int, progress: Progress) -> None:
         """From frame `first`. Frames that are searched again after a cut have been traced already."""
@@ -41,17 +52,14 @@ class Outbox:
             return
         self._traced, options = stop, configuration.options
         tracing = self.live if options.trace is None else options.trace
-        if not options.stress or not (tracing or options.alert):
+        if not options.stress or not tracing:
             return
         rows, step = slice(start - first, stop - first), self._frame_step
         path, levels = progress.path[rows].tolist(), progress.levels[rows].tolist()
-        if tracing:
-            times, scores = (round(start * step, 3), round(stop * step, 3)), progress.styles[rows].tolist()
-            self._queue.append(
-                {"type": "trace", "start": times[0], "end": times[1], "path": path, "scores": scores, "level": levels}
-            )
-        if options.alert:
-            self._queue.extend(self._alarm.watch(options.alert, start, path, levels))
+        times, scores = (round(start * step, 3), round(stop * step, 3)), progress.styles[rows].tolist()
+        self._queue.append(
+            {"type": "trace", "start": times[0], "end": times[1], "path": path, "scores": scores, "level": levels}
+        )
 
     def ready(self) -> list[Event]:
         """The events before the first deferred pass."""

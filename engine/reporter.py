@@ -8,13 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stentor.engine.arrays import Doubles
+from stentor.engine.alerts import Alarms
 from stentor.engine.configuration import Configuration
 from stentor.engine.decoder.hypothesis import Decoding, Hypothesis, Span
-from stentor.engine.events import Alternative, Event, FinalEvent, KeywordEvent, Speaker, Stress, Word
+from stentor.engine.events import AlertEvent, Alternative, Event, FinalEvent, KeywordEvent, Speaker, Stress, Word
 from stentor.engine.grammar.word_graph import ANY_WORDS
 from stentor.engine.passes import Reading, candidates, readings, unmatched
 from stentor.engine.spotting import end_of
+from stentor.engine.windows import Window, windows_of
 
 WAKES_KEPT = 4  # a false one inside a command must not hide the true one before it
 
@@ -36,6 +37,7 @@ class Reporter:
         self._last_keyword: Word | None = None
         self._wake_ends: deque[int] = deque(maxlen=WAKES_KEPT)
         self._last_end = 0.0
+        self._alarms = Alarms()
 
     def __call__(self, configuration: Configuration, decoding: Decoding, stop: int, duration: float) -> Sequence[Event]:
         """Of a keyword window, or of an utterance that lasts until frame `stop`."""
@@ -49,7 +51,19 @@ class Reporter:
         shares: list[list[Word]] = [[] for _ in found]
         for spotted in own:
             shares[sum(reading.speech.segment.first <= spotted.middle for reading in found[1:])].append(spotted.word)
-        return [self._final(configuration, *pair, duration) for pair in zip(found, shares, strict=True)]
+        events: list[Event] = []
+        for reading, keywords in zip(found, shares, strict=True):
+            final = self._final(configuration, reading, keywords, duration)
+            events += [final, *self._judge_stress(configuration, reading, final)]
+        return events
+
+    def _judge_stress(self, configuration: Configuration, reading: Reading, final: FinalEvent) -> list[AlertEvent]:
+        """Fills in the final's `stress`."""
+        options = configuration.options
+        if not options.stress or not (judged := _stress(configuration, reading, final["speaker"])):
+            return []
+        final["stress"], windows = judged
+        return list(self._alarms.hear(options.alert, final, windows)) if options.alert else []
 
     def _keywords(self, configuration: Configuration, window: Decoding, duration: float) -> list[KeywordEvent]:
         found, events = candidates(configuration, window), list[KeywordEvent]()
@@ -99,7 +113,7 @@ class Reporter:
             "text": "",
             "confidence": round(confidence, 3) if match else 0.0,
             "words": _words(configuration, reading, start, end),
-            "stress": _stress(configuration, reading, speaker) if options.stress else None,
+            "stress": None,
             "speaker": speaker,
         }
         if options.keywords:
@@ -146,26 +160,27 @@ def _words(configuration: Configuration, reading: Reading, start: float, end: fl
     return words
 
 
-def _styles(configuration: Configuration, reading: Reading, speaker: Speaker | None) -> Doubles | None:
+def _stress(
+    configuration: Configuration, reading: Reading, speaker: Speaker | None
+) -> tuple[Stress, list[Window]] | None:
     """A known speaker's calm voice helps to tell the style."""
-    roster, classifier = configuration.roster, configuration.model.style_classifier
-    if reading.decoding.styles is not None or classifier is None:
-        return reading.decoding.styles
-    baseline = roster.baseline(speaker["name"]) if roster and speaker and speaker["name"] is not None else None
-    return classifier.probabilities(reading.speech, baseline)
-
-
-def _stress(configuration: Configuration, reading: Reading, speaker: Speaker | None) -> Stress | None:
-    if (probabilities := _styles(configuration, reading, speaker)) is None:
+    roster, classifier, styles = configuration.roster, configuration.model.style_classifier, configuration.model.styles
+    if classifier is None:
         return None
-    styles = configuration.model.styles
+    baseline = roster.baseline(speaker["name"]) if roster and speaker and speaker["name"] is not None else None
+    if (probabilities := reading.decoding.styles) is None:
+        probabilities = classifier.probabilities(reading.speech, baseline)
+    level = round(float(probabilities @ configuration.space.stressed), 4)
+    windows = windows_of(configuration, reading.speech, baseline, level)
     counts = np.bincount(reading.speech.channels + 1, minlength=len(styles) + 1)[1:]
-    return {
+    stress: Stress = {
         "style": styles[int(probabilities.argmax())],
-        "level": round(float(probabilities @ configuration.space.stressed), 4),
+        "level": level,
+        "peak": max([level, *(window.level for window in windows)]),
         "scores": dict(zip(styles, probabilities.round(4).tolist(), strict=True)),
         "occupancy": dict(zip(styles, (counts / counts.sum()).round(4).tolist(), strict=True)),
     }
+    return stress, windows
 
 
 def _alternatives(losses: Mapping[str, float], confidence: float) -> list[Alternative]:

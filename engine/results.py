@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import cast
 
 from stentor.engine.events import Alert, Event, Result, Trace, Utterance
+from stentor.engine.summary import summary_of
 
 
 class TrackResult:
@@ -41,14 +42,15 @@ def result_of(
                 utterance["track"] = number
             for alert in track.alerts:
                 alert["track"] = number
+    utterances = sorted((heard for track in tracks for heard in track.utterances), key=lambda heard: heard["start"])
+    alerts = sorted((alert for track in tracks for alert in track.alerts), key=lambda alert: alert["time"])
     result: Result = {
         "duration": tracks[0].duration,
         "styles": styles,
         "frame_step": frame_step,
-        "utterances": sorted(
-            (heard for track in tracks for heard in track.utterances), key=lambda heard: heard["start"]
-        ),
-        "alerts": sorted((alert for track in tracks for alert in track.alerts), key=lambda alert: alert["time"]),
+        "utterances": utterances,
+        "alerts": alerts,
+        "summary": summary_of(utterances, alerts, len(tracks) * split),
         "warnings": warnings,
     }
     if trace and split:

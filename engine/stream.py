@@ -90,7 +90,7 @@ class Stream:
         self._check_open()
         self._has_finished = True
         self._drain(math.ceil(self.duration / self._frame_step - 1e-6))
-        self._outbox.put({"type": "done", "duration": round(self.duration, 6)})
+        self._outbox.finish(round(self.duration, 6))
         return self._outbox.ready()
 
     def resume(self) -> list[Event]:

@@ -7,8 +7,9 @@ from pydantic import Field, TypeAdapter, ValidationError
 from pydantic_core import SchemaValidator
 
 from stentor.engine.audio.files import MOST_TRACKS
-from stentor.engine.events import Result, Trace
+from stentor.engine.events import Result, Summary, Trace
 from stentor.engine.options import describe
+from stentor.engine.summary import summary_of
 from stentor.service.errors import RequestError
 from stentor.service.formats import Format, render
 from stentor.service.json_limits import check_shape
@@ -29,8 +30,9 @@ def _failing_fast(schema: Any) -> Any:
 
 
 class _SavedResult(Result):
-    """One saved by version 0.1 has no warnings."""
+    """One saved by version 0.1 has no warnings, and no summary."""
 
+    summary: Annotated[Summary, Field(default=None)]
     warnings: Annotated[list[str], Field(default_factory=list)]
 
 
@@ -49,7 +51,10 @@ def _parse(body: bytes) -> Result:
     except ValidationError as error:
         raise RequestError(describe(error, "result")) from None
     traces = [*result.get("traces", []), *([result["trace"]] if "trace" in result else [])]
-    tracks = {len(result.get("traces", [0])) - 1, *(each.get("track", 0) for each in result["utterances"])}
+    tracks = {
+        len(result.get("traces", [0])) - 1,
+        *(each.get("track", 0) for each in (*result["utterances"], *result["alerts"])),
+    }
     levels = [each["stress"]["level"] for each in result["utterances"] if each["stress"]]
     if len(result["styles"]) > MAX_STYLES or not tracks <= set(range(MOST_TRACKS)):
         raise RequestError(f"result: it may have up to {MAX_STYLES} styles, and tracks 0 to {MOST_TRACKS - 1}")
@@ -59,12 +64,14 @@ def _parse(body: bytes) -> Result:
         raise RequestError("result: every stress level must lie between 0 and 1")
     if not all(_is_whole(trace, len(result["styles"])) for trace in traces):
         raise RequestError("result: each frame of a trace needs a channel, a level and a probability for each style")
+    result["summary"] = result["summary"] or summary_of(result["utterances"], result["alerts"])
     return result
 
 
 def _times(result: Result, traces: list[Trace]) -> Iterator[float]:
     yield from (result["duration"], result["frame_step"], *(trace["start"] for trace in traces))
-    yield from (alert["time"] for alert in result["alerts"])
+    for alert in result["alerts"]:
+        yield from (alert["time"], alert.get("start", 0), alert.get("end", 0))
     for utterance in result["utterances"]:
         yield from (utterance["start"], utterance["end"])
         for word in utterance["words"] + utterance.get("keywords", []) + utterance.get("transcript_words", []):

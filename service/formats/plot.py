@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 
 from stentor.engine.arrays import Doubles
 from stentor.engine.events import Result, Trace, Utterance, Word
-from stentor.service.formats.tracks import Track, tracks_of
+from stentor.service.formats.tracks import Track, episodes, tracks_of
 
 # After Okabe and Ito. Lanes are named and probability is thickness, so no fact rests on colour.
 COLOURS = ("#56b4e9", "#d55e00", "#cc79a7", "#e6b400", "#0072b2", "#009e73", "#8c7ae6")
@@ -98,10 +98,9 @@ def _draw_level(axes: Axes, track: Track, step: float, end: float) -> None:
     else:
         judged = [(each["start"], each["end"], each["stress"]["level"]) for each in track.utterances if each["stress"]]
         axes.plot(*_segments(*np.array(judged).reshape(-1, 3).T), color=STRESS, linewidth=2)
-    times_of_alerts = [alert["time"] for alert in track.alerts] + [end]
-    raised = [number for number, alert in enumerate(track.alerts) if alert["state"] == "raised"]
-    if raised:
-        starts, ends = [times_of_alerts[n] for n in raised], [times_of_alerts[n + 1] for n in raised]
+    if raised := episodes(track.alerts):
+        starts = [first.get("start", first["time"]) for first, _ in raised]
+        ends = [last["time"] if last else end for _, last in raised]
         axes.plot(*_segments(starts, ends, np.full(len(raised), 1.13)), color=INK, linewidth=3)
         axes.set_yticks([0, 0.5, 1.13], ["0", "stress 0.5", "alert"])
 

@@ -26,3 +26,16 @@ def tracks_of(result: Result) -> list[Track]:
         )
         for number in sorted(numbers)
     ]
+
+
+def episodes(alerts: list[Alert]) -> list[tuple[Alert, Alert | None]]:
+    """Each alert that was raised, with the one that cleared it."""
+    found: list[tuple[Alert, Alert | None]] = []
+    clearing: dict[tuple[int | None, int | None], Alert] = {}
+    for alert in reversed(alerts):
+        owner = alert.get("track"), alert.get("voice")
+        if alert["state"] == "cleared":
+            clearing[owner] = alert
+        else:
+            found.append((alert, clearing.pop(owner, None)))
+    return found[::-1]

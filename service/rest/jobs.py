@@ -8,6 +8,7 @@ import orjson
 from fastapi import APIRouter, File, Response
 from fastapi.responses import StreamingResponse
 
+from stentor.engine.summary import summary_of
 from stentor.service.batch import Outcomes
 from stentor.service.rest.common import KEYED, PROBLEMS, FilesForm
 from stentor.service.rest.dependencies import JobsDep, RecognizersDep, RunnerDep
@@ -42,7 +43,7 @@ def get_job(id: UUID, jobs: JobsDep) -> Job:
 @router.get("/v1/jobs/{id}/results", response_model=Outcomes)
 def get_results(id: UUID, jobs: JobsDep) -> Response:
     """As /v1/batch answers; 409 until the job is done."""
-    return StreamingResponse(_joined(map(_with_warnings, jobs.outcomes(id))), media_type="application/json")
+    return StreamingResponse(_joined(map(_up_to_date, jobs.outcomes(id))), media_type="application/json")
 
 
 @router.delete("/v1/jobs/{id}", status_code=204)
@@ -58,11 +59,14 @@ def _joined(outcomes: Iterator[bytes]) -> Iterator[bytes]:
     yield b"]}"
 
 
-def _with_warnings(stored: bytes) -> bytes:
-    """A result stored by version 0.1 has none. Others are not parsed, as one may be many megabytes."""
-    if b'"warnings":[' in stored:
+def _up_to_date(stored: bytes) -> bytes:
+    """A result stored by version 0.1 has no warnings or summary. Others are not parsed: one may be megabytes."""
+    if b'"summary":{"talk_time":' in stored:
         return stored
     outcome = orjson.loads(stored)
-    if "result" in outcome:
-        outcome["result"]["warnings"] = []
+    if result := outcome.get("result"):
+        result |= {
+            "summary": summary_of(result["utterances"], result["alerts"]),
+            "warnings": result.get("warnings", []),
+        }
     return orjson.dumps(outcome)

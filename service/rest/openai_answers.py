@@ -13,6 +13,7 @@ from stentor.service.rest.common import Json
 ResponseFormat = Literal["json", "text", "srt", "vtt", "verbose_json", "diarized_json"]
 
 UNKNOWN_SPEAKER = "unknown"
+NATIVE_FIELDS = ("utterances", "alerts", "summary", "warnings")
 _LEAST_CONFIDENCE = 1e-4  # JSON has no minus infinity
 
 
@@ -33,7 +34,7 @@ def in_format(result: Result, format: ResponseFormat, language: str, with_words:
                 body["words"] = [word for utterance in utterances for word in utterance["words"]]
         case "diarized_json":
             body |= whole | {"segments": [_speaker_segment(*pair) for pair in enumerate(utterances)]}
-    return Json(body | {"utterances": utterances, "alerts": result["alerts"], "warnings": result["warnings"]})
+    return Json(body | {name: value for name, value in result.items() if name in NATIVE_FIELDS})
 
 
 def as_events(result: Result, diarized: bool) -> Response:

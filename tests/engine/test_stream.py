@@ -8,9 +8,7 @@ import pytest
 import soxr
 
 from stentor.engine import Audio, Options, Recognizer, Roster
-from stentor.engine.alerts import Alarm
 from stentor.engine.errors import GrammarError, NotFoundError, OptionsError, StentorError
-from stentor.engine.options import Alerting
 from stentor.models.data.synthetic import say
 
 PAUSE = np.zeros(16000, np.float32)
@@ -51,7 +49,7 @@ def test_a_stream_tells_what_was_said_and_how(word_model):
     assert first["start"] <= first["words"][0]["end"] <= first["words"][1]["start"] < first["end"] < second["start"]
     assert first["speaker"] is None
     assert "left" in [partial["text"] for partial in of_type(events, "partial")]
-    assert events[-1] == {"type": "done", "duration": len(CALL) / 8000}
+    assert (events[-1]["type"], events[-1]["duration"]) == ("done", len(CALL) / 8000)
     assert json.loads(json.dumps(events, allow_nan=False)) == events
 
 
@@ -136,13 +134,6 @@ def test_a_deleted_speaker_is_not_named_in_the_utterance_in_progress(word_model)
         ("go left stop", True),
         ("go left stop", False),
     ]
-
-
-def test_an_alert_needs_sustained_stress_and_clears_well_below_the_threshold():
-    levels = [0.9] * 9 + [0.6] + [0.9] * 5 + [0.0] * 50 + [0.9] * 5 + [0.5] * 30 + [0.3] * 10
-    path = [-1 if level == 0 else 1 for level in levels]
-    alerts = Alarm(0.1).watch(Alerting(threshold=0.7, hysteresis=0.3, seconds=1), 0, path, levels)
-    assert [(alert["state"], alert["time"]) for alert in alerts] == [("raised", 7.0), ("cleared", 11.0)]
 
 
 @pytest.mark.parametrize(

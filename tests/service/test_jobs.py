@@ -109,12 +109,13 @@ def test_a_lease_has_one_holder_until_it_runs_out_and_results_expire(store, monk
     assert not store.folder(job).path.exists()
 
 
-def test_a_result_stored_with_no_warnings_is_served_and_rendered(server, kit):
+def test_a_result_stored_with_no_warnings_or_summary_is_served_and_rendered(server, kit):
     reply = submit(server, kit.wav("go"), b"junk")
     outcomes = results(server, kit, reply.headers["Location"])
     stored = server.data / "jobs" / reply.json()["id"] / "0.json"
     old = json.loads(stored.read_text())
     assert old["result"].pop("warnings") == []
+    assert old["result"].pop("summary")["utterances"] == 1
     stored.write_text(json.dumps(old))
     assert results(server, kit, reply.headers["Location"]) == outcomes
     assert '"go"' in server.http.post("/v1/formats/csv", json=old["result"]).text

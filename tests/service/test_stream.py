@@ -19,7 +19,8 @@ def test_any_cut_gives_the_librarys_finals_and_a_whole_trace(server, kit, word_m
     assert finals(events) == finals(expected)
     assert [text for text, *_ in finals(events)][:2] == ["left", "go stop"]
     assert [step for e in events for step in e.get("path", [])] == [s for e in expected for s in e.get("path", [])]
-    assert events[-1] == {"type": "done", "duration": len(audio) / 16000}
+    assert (events[-1]["type"], events[-1]["duration"]) == ("done", len(audio) / 16000)
+    assert events[-1]["summary"]["utterances"] == len(finals(events))
 
 
 def test_a_final_comes_at_the_endpoint_and_the_close_is_normal(server, kit):
