@@ -45,7 +45,10 @@ class Listening:
     option_set: Annotated[
         str | None, typer.Option(metavar="NAME", help="Start from these stored options; other flags replace them.")
     ] = None
-    tracks: Annotated[Literal["mix", "split"] | None, typer.Option(help="`split` hears a file's tracks apart.")] = None
+    tracks: Annotated[
+        Literal["mix", "split", "auto"] | None,
+        typer.Option(help="`split` hears a file's tracks apart, and `auto` a call's."),
+    ] = None
     phrases: Annotated[list[str] | None, _flag("Words", "An utterance must be one of these.", "A,B")] = None
     phrases_file: Annotated[Path | None, _flag("Words", "More phrases: one a line, JSON or a table.", "FILE")] = None
     grammar: Annotated[Path | None, _flag("Words", "A JSGF grammar, in place of phrases.", "FILE")] = None

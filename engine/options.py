@@ -126,7 +126,9 @@ class Options(BaseModel):
     speaker_method: SpeakerMethod = Field("default", description="The model's own, or an HMM of order 1 to 3.")
     stress: bool = Field(True, description="False: no style, level, trace or alert is reported.")
     trace: bool | None = Field(None, description="The per-frame trace. Default: true on a stream, false on a file.")
-    tracks: Literal["mix", "split"] = Field("mix", description="Split: hear each track of a file apart, as in a call.")
+    tracks: Literal["mix", "split", "auto"] = Field(
+        "mix", description="Split: hear each track of a file apart. Auto: only if they are the two sides of a call."
+    )
     raw: RawAudio | None = Field(None, description="What a file with no header holds, such as Asterisk's `.ulaw`.")
     alert: Alerting | None = Field(Alerting(), description="Null: no alerts.")
 

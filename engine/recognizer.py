@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from stentor.engine.audio.files import Audio, Source, read_blocks
+from stentor.engine.audio.parties import are_parties
 from stentor.engine.audio.raw import Encoding
 from stentor.engine.compiled_grammar import compile_grammar
 from stentor.engine.configuration import Configuration
@@ -60,7 +61,10 @@ class Recognizer:
         split = self.options.tracks == "split"
         streams: list[tuple[Stream, TrackResult]] = []
         warnings = list(self.warnings)
-        for block in read_blocks(source, max_seconds, warnings.append, self.options.raw):
+        blocks = read_blocks(source, max_seconds, warnings.append, self.options.raw)
+        if self.options.tracks == "auto":
+            split, blocks = are_parties(blocks)
+        for block in blocks:
             tracks = block.tracks() if split else [block.mixed()]
             streams = streams or [
                 (Stream(self.configuration, block.rate, "pcm_f32le", live=False), TrackResult()) for _ in tracks

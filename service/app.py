@@ -17,7 +17,7 @@ from stentor.engine.options import describe_faults
 from stentor.service import console, logs, worker
 from stentor.service.access import Access
 from stentor.service.errors import Problem, RequestError, problem_of
-from stentor.service.rest import formats, jobs, openai, option_sets, recognition, speakers, status
+from stentor.service.rest import formats, jobs, openai, option_sets, playback, recognition, speakers, status
 from stentor.service.rest.common import refusal
 from stentor.service.rest.middleware import AccessMiddleware
 from stentor.service.rest.uploads import BodyError
@@ -44,7 +44,7 @@ def create_app() -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
         exception_handlers={HTTPException: _refuse_request, RequestValidationError: _refuse_fields},
     )
-    for routes in (recognition, speakers, option_sets, jobs, formats, openai, status, console):
+    for routes in (recognition, playback, speakers, option_sets, jobs, formats, openai, status, console):
         app.include_router(routes.router)
     app.add_middleware(AccessMiddleware, settings=settings)
     if origins := Access(settings).origins:

@@ -75,12 +75,19 @@ def as_samples(array: np.ndarray) -> Floats:
 
 def read_audio(source: Source | Audio, rate: int, max_seconds: float = math.inf, warn: Warn = log.warning) -> Floats:
     """A whole file, mixed, at `rate`: the very samples that a stream of it would give the front end."""
-    resampler, pieces = None, []
-    for block in read_blocks(source, max_seconds, warn):
+    return np.concatenate(list(read_pieces(source, rate, max_seconds, warn)))
+
+
+def read_pieces(
+    source: Source | Audio, rate: int, max_seconds: float, warn: Warn, raw: RawAudio | None = None
+) -> Iterator[Floats]:
+    """As `read_audio`, a little at a time."""
+    resampler = None
+    for block in read_blocks(source, max_seconds, warn, raw):
         resampler = resampler or Resampler(block.rate, rate)
-        pieces.append(resampler.push(block.mixed()))
+        yield resampler.push(block.mixed())
     assert resampler is not None
-    return np.concatenate([*pieces, resampler.finish()])
+    yield resampler.finish()
 
 
 def read_blocks(
@@ -102,7 +109,7 @@ def read_blocks(
             yield from _decode(MediaFile(source, raw), max_seconds, warn)
     except av.FFmpegError as error:
         raise AudioError(
-            f"the file is not audio in a supported format, or is damaged or truncated ({error.strerror}); {IF_RAW}"
+            f"the file is not audio in a supported format, or is damaged or truncated; {IF_RAW}"
         ) from error
     except OSError as error:
         raise AudioError(f"the file cannot be read: {error.strerror or error}") from error

@@ -35,12 +35,16 @@ class Flush(Message):
     type: Literal["flush"]
 
 
+class Ping(Message):
+    type: Literal["ping"]
+
+
 class End(Message):
     type: Literal["end"]
 
 
-_MESSAGES: TypeAdapter[Start | Configure | Flush | End] = TypeAdapter(
-    Annotated[Start | Configure | Flush | End, Field(discriminator="type")]
+_MESSAGES: TypeAdapter[Start | Configure | Flush | Ping | End] = TypeAdapter(
+    Annotated[Start | Configure | Flush | Ping | End, Field(discriminator="type")]
 )
 
 
@@ -68,6 +72,8 @@ async def handle(client: Client, streams: Streams) -> None:
                     raise MessageError("the stream has started already: send `configure` to change its options")
                 if isinstance(message, Flush):
                     await call.flush()
+                elif isinstance(message, Ping):
+                    socket.send({"type": "pong"})
                 else:
                     await call.configure(message.options)
                     socket.send(_greeting("configured", call.recognizer))

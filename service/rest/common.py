@@ -54,6 +54,10 @@ class OptionsForm(StrictForm):
         return parse_options(self.options)
 
 
+class FileForm(OptionsForm):
+    file: UploadFile
+
+
 class FilesForm(OptionsForm):
     files: list[UploadFile] = Field(min_length=1)
 

@@ -3,41 +3,47 @@
 from functools import partial
 from typing import Annotated
 
-from fastapi import APIRouter, File, Request, Response, UploadFile
+from fastapi import APIRouter, File, Query, Request, Response
 
 from stentor.engine.errors import LimitError
 from stentor.engine.events import Result
 from stentor.service import batch
 from stentor.service.errors import RequestError
-from stentor.service.rest.common import KEYED, PROBLEMS, FilesForm, Json, OptionsForm
+from stentor.service.rest.common import KEYED, PROBLEMS, FileForm, FilesForm, Json
 from stentor.service.rest.dependencies import RecognizersDep, SettingsDep, ThreadsDep
+from stentor.service.rest.progress import JSON_LINES, ProgressLines
 from stentor.service.rest.threads import Progress
 from stentor.service.rest.uploads import FormRoute
 
 router = APIRouter(tags=["recognition"], dependencies=[KEYED], responses=PROBLEMS, route_class=FormRoute)
 
 
-class FileForm(OptionsForm):
-    file: UploadFile
-
-
-@router.post("/v1/recognize", response_model=Result)
+@router.post("/v1/recognize", response_model=Result, responses={200: {"content": {JSON_LINES: {}}}})
 async def recognize(
     form: Annotated[FileForm, File()],
     request: Request,
     recognizers: RecognizersDep,
     threads: ThreadsDep,
     settings: SettingsDep,
+    progress: Annotated[bool, Query(description="Answer in JSON Lines: progress, then the result or error.")] = False,
 ) -> Response:
     """What was said in one audio file, how, and by whom."""
     if len((await request.form()).getlist("file")) > 1:
         raise RequestError("this call takes one `file`: send several as `files` to /v1/batch")
 
-    def work(progress: Progress) -> Json:
-        recognizer = recognizers.recognizer(form.parsed_options())
-        return Json(batch.recognize(recognizer, form.file.file, settings.max_seconds, progress))
+    file, share = form.file.file, 0.0
 
-    return await threads.run(request, work)
+    def work(report: Progress) -> Result:
+        def note(seconds: float) -> None:
+            nonlocal share
+            share = min(1, file.tell() / (form.file.size or 1))
+            report(seconds)
+
+        return batch.recognize(recognizers.recognizer(form.parsed_options()), file, settings.max_seconds, note)
+
+    if progress:
+        return ProgressLines(partial(threads.run, request, work), lambda: share)
+    return await threads.run(request, lambda report: Json(work(report)))
 
 
 @router.post("/v1/batch", response_model=batch.Outcomes)
