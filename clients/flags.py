@@ -74,6 +74,7 @@ class Listening:
     alert_hysteresis: Annotated[float | None, _flag("Stress", "How far under it an alert clears.", "0..1")] = None
     alert_seconds: Annotated[float | None, _flag("Stress", "Speech that raises or clears one.", "SECONDS")] = None
     speakers: Annotated[list[str] | None, _flag("Speakers", "Enrolled names to choose among.", "A,B")] = None
+    diarize: Annotated[bool | None, _flag("Speakers", "Tell the voices apart, with nobody enrolled.")] = None
     speaker_method: Annotated[
         Literal["default", "hmm1", "hmm2", "hmm3"] | None,
         _flag("Speakers", "The model's own, or an HMM of order 1 to 3."),
@@ -121,6 +122,7 @@ class Listening:
             alternatives=self.alternatives,
             transcribe=self.transcribe,
             speakers=comma_list(self.speakers),
+            diarize=self.diarize,
             speaker_method=self.speaker_method,
             stress=self.stress,
             trace=self.trace,

@@ -37,6 +37,8 @@ def utterance_lines(utterance: Utterance, styles: Sequence[str]) -> Text:
         style = plain(stress["style"], style_colour(styles.index(stress["style"])))
         style.pad_right(max(0, 9 - style.cell_len))
         fields += [style, Text(f"stress {stress['level']:4.0%}", level_colour(stress["level"]))]
+    if (voice := utterance.get("voice")) is not None:
+        fields.append(Text(f"voice {voice}"))
     if speaker := utterance["speaker"]:
         fields.append(speaker_label(speaker))
     if "track" in utterance:

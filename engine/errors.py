@@ -9,6 +9,10 @@ class AudioError(StentorError):
     code = "bad_audio"
 
 
+class DifferentSpeakerError(StentorError):
+    code = "different_speaker"
+
+
 class OptionsError(StentorError):
     code = "bad_options"
 

@@ -51,6 +51,7 @@ class Utterance(TypedDict):
     transcript_words: NotRequired[list[Word]]  # joined by spaces, they give the transcript
     stress: Stress | None
     speaker: Speaker | None
+    voice: NotRequired[int | None]
     track: NotRequired[int]
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
 from stentor.engine.arrays import Doubles, Floats, Records
-from stentor.engine.decoder.hypothesis import Decoding, Hypothesis
+from stentor.engine.decoder.hypothesis import Decoding, Hypothesis, Voice
 from stentor.engine.decoder.second_pass import Rescoring
 from stentor.engine.decoder.topology import Topology
 
@@ -94,6 +94,13 @@ class SpeakerScorer(Protocol):
         """What a `StyleClassifier` may take as this voice's own calm."""
 
 
+class Diarizer(Protocol):
+    """One stream's voices."""
+
+    def label(self, speech: Hypothesis) -> Voice | None:
+        """Give an utterance to a voice, old or new. None if there is too little of it to tell."""
+
+
 class SpeakerModel(Protocol):
     @property
     def identity(self) -> str:
@@ -109,6 +116,9 @@ class SpeakerModel(Protocol):
         """A flat vector from whole clips' `MelSpectrum` rows. Raises AudioError if they hold too little speech."""
 
     def scorer(self, voiceprints: Sequence[Floats]) -> SpeakerScorer: ...
+
+    def outsider(self, kept: Sequence[Floats], added: Sequence[Floats]) -> int | None:
+        """The place of an `added` clip that clearly holds another person than the rest, if this model can tell."""
 
 
 class Model(Protocol):
@@ -152,3 +162,6 @@ class Model(Protocol):
     @property
     def speakers(self) -> SpeakerModel:
         """The speaker model that measures best with this model."""
+
+    def diarizer(self) -> Diarizer | None:
+        """None in a model that cannot tell strangers apart."""

@@ -124,6 +124,7 @@ class Options(BaseModel):
         None, fail_fast=True, description="Enrolled names to choose among. Default: all."
     )
     speaker_method: SpeakerMethod = Field("default", description="The model's own, or an HMM of order 1 to 3.")
+    diarize: bool = Field(False, description="True: each utterance has one speaker, and a `voice`.")
     stress: bool = Field(True, description="False: no style, level, trace or alert is reported.")
     trace: bool | None = Field(None, description="The per-frame trace. Default: true on a stream, false on a file.")
     tracks: Literal["mix", "split", "auto"] = Field(

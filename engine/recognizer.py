@@ -42,6 +42,8 @@ class Recognizer:
             if options.speakers and roster is None:
                 raise NotFoundError(f"no speaker is enrolled as {options.speakers[0]!r}")
             roster = roster and roster.only(options.speakers)
+        if options.diarize and model.diarizer() is None:
+            raise OptionsError("options.diarize: this model has no speaker network, so use `en` or one made from it")
         self.model, self.options = model, options
         self.styles = list(model.styles) if options.stress else []
         self.frame_step = model.acoustics.frame_step

@@ -10,7 +10,7 @@ import numpy as np
 
 from stentor.engine.alerts import Alarms
 from stentor.engine.configuration import Configuration
-from stentor.engine.decoder.hypothesis import Decoding, Hypothesis, Span
+from stentor.engine.decoder.hypothesis import Decoding, Hypothesis, Span, Voice
 from stentor.engine.events import AlertEvent, Alternative, Event, FinalEvent, KeywordEvent, Speaker, Stress, Word
 from stentor.engine.grammar.word_graph import ANY_WORDS
 from stentor.engine.passes import Reading, candidates, readings, unmatched
@@ -53,7 +53,7 @@ class Reporter:
             shares[sum(reading.speech.segment.first <= spotted.middle for reading in found[1:])].append(spotted.word)
         events: list[Event] = []
         for reading, keywords in zip(found, shares, strict=True):
-            final = self._final(configuration, reading, keywords, duration)
+            final = self._final(configuration, reading, keywords, decoding.voice, duration)
             events += [final, *self._judge_stress(configuration, reading, final)]
         return events
 
@@ -95,7 +95,7 @@ class Reporter:
         return found
 
     def _final(
-        self, configuration: Configuration, reading: Reading, keywords: list[Word], duration: float
+        self, configuration: Configuration, reading: Reading, keywords: list[Word], voice: Voice | None, duration: float
     ) -> FinalEvent:
         options, grammar, (decoding, speech, match, confidence, _) = (
             configuration.options,
@@ -116,6 +116,8 @@ class Reporter:
             "stress": None,
             "speaker": speaker,
         }
+        if options.diarize:
+            event["voice"] = voice.label if voice else None
         if options.keywords:
             event["keywords"] = keywords
             if grammar.keywords_only:

@@ -33,6 +33,14 @@ def _untyped(event: Event) -> dict[str, object]:
     return {key: value for key, value in event.items() if key != "type"}
 
 
+def _number_voices_apart(events: Sequence[Utterance | Alert]) -> None:
+    """Each track counts its own voices from 0, but a number must mean one person in the whole file."""
+    numbers: dict[tuple[int, int], int] = {}
+    for each in events:
+        if (voice := each.get("voice")) is not None:
+            each["voice"] = numbers.setdefault((each["track"], voice), len(numbers))
+
+
 def result_of(
     tracks: Sequence[TrackResult], styles: list[str], frame_step: float, trace: bool, split: bool, warnings: list[str]
 ) -> Result:
@@ -44,6 +52,8 @@ def result_of(
                 alert["track"] = number
     utterances = sorted((heard for track in tracks for heard in track.utterances), key=lambda heard: heard["start"])
     alerts = sorted((alert for track in tracks for alert in track.alerts), key=lambda alert: alert["time"])
+    if split:
+        _number_voices_apart([*utterances, *alerts])
     result: Result = {
         "duration": tracks[0].duration,
         "styles": styles,

@@ -17,7 +17,7 @@ from stentor.engine.decoder.search import POLL_STEP, SETTLE, Search
 from stentor.engine.decoder.second_pass import Rescoring, search_again
 from stentor.engine.decoder.topology import SILENCE
 from stentor.engine.decoder.viterbi import CHANGED, ENDPOINT, SPOTTED
-from stentor.engine.model import Scores
+from stentor.engine.model import Diarizer, Scores
 from stentor.engine.options import LONGEST_UTTERANCE
 from stentor.engine.outbox import Outbox
 from stentor.engine.partial_results import PartialResults
@@ -36,9 +36,17 @@ PLAUSIBLE_WAKE = 0.02  # the first pass's confidence, where a second pass will h
 class Segmenter:
     """Of the frames from `first_frame` on. Nothing here depends on what a second pass finds."""
 
-    def __init__(self, configuration: Configuration, outbox: Outbox, first_frame: int, wake_end: int | None) -> None:
+    def __init__(
+        self,
+        configuration: Configuration,
+        outbox: Outbox,
+        diarizer: Diarizer | None,
+        first_frame: int,
+        wake_end: int | None,
+    ) -> None:
         model = configuration.model
         self._outbox, self._unit_scores = outbox, model.acoustics.unit_scores
+        self._diarizer = diarizer
         self._recent = Recent(model, KEPT_SECONDS, first_frame)
         self._spotter = Spotter(self._recent.segment, model.second_pass is not None)
         self._bursts = Bursts(model.rate, model.acoustics.frame_step, first_frame, self._recent.segment)
@@ -131,7 +139,7 @@ class Segmenter:
             self._cut(pause)
         elif has_ended:
             decoding = decoding_of(search, self._so_far(search.frame), configuration.options.alternatives)
-            self._outbox.report(configuration, decoding, search.frame)
+            self._report(decoding, search.frame)
             self._restart(search.frame)
 
     def _spot(self, until: int) -> int | None:
@@ -174,12 +182,23 @@ class Segmenter:
         if len((segment := self._so_far(first)).frames):
             rescoring = Rescoring(segment, self._unit_scores)
             before = search_again(configuration.space, rescoring, configuration.options.alternatives)
-            self._outbox.report(configuration, before, first)
+            self._report(before, first)
         if between:
-            self._outbox.report(configuration, between, stop)
+            self._report(between, stop)
         since = self._recent.frames(stop, self._search.frame)
         self._restart(stop)
         self._decode(self._unit_scores(since))
+
+    def _report(self, decoding: Decoding, stop: int) -> None:
+        configuration, speech = self._configuration, decoding.best
+        if (
+            configuration.options.diarize
+            and self._diarizer
+            and speech
+            and configuration.model.confidence.is_speech(speech)
+        ):
+            decoding = replace(decoding, voice=self._diarizer.label(speech))
+        self._outbox.report(configuration, decoding, stop)
 
     def _so_far(self, stop: int) -> Segment:
         search = self._search

@@ -44,6 +44,7 @@ class Stream:
         self._held: list[Floats] = []
         self._samples = self._heard = 0
         self._has_finished = False
+        self._diarizer = self._model.diarizer()  # voices outlast a flush
         self._start(configuration, first_frame=0, wake_end=None)
 
     @property
@@ -126,7 +127,7 @@ class Stream:
         model = self._model
         self._resampler = Resampler(self._sample_rate, model.rate)
         self._spectrum, self._scorer = MelSpectrum(model.rate, BANDS[model.rate]), model.acoustics.scorer()
-        self._segmenter = Segmenter(configuration, self._outbox, first_frame, wake_end)
+        self._segmenter = Segmenter(configuration, self._outbox, self._diarizer, first_frame, wake_end)
 
     def _drain(self, frames: int) -> None:
         """Silence pushes the last samples through the model's look-ahead. The trace stops after so many frames."""

@@ -67,6 +67,7 @@ _SIGNALS = {
     "not_found": Signal(404, CloseCode.POLICY_VIOLATION),
     "idle": Signal(408, CloseCode.POLICY_VIOLATION),
     "unfinished": Signal(409, CloseCode.POLICY_VIOLATION),
+    "different_speaker": Signal(409, CloseCode.POLICY_VIOLATION),
     "over_limit": Signal(413, CloseCode.MESSAGE_TOO_BIG),
     "internal": Signal(500, CloseCode.INTERNAL_ERROR),
     "busy": Signal(503, CloseCode.TRY_AGAIN_LATER),

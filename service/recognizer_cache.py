@@ -15,7 +15,7 @@ from stentor.engine.audio.files import Source
 from stentor.engine.errors import AudioError, LimitError, OptionsError, StentorError
 from stentor.engine.model import Model, SpeakerModel
 from stentor.engine.options import SpeakerMethod
-from stentor.engine.speakers.roster import EnrolmentClip, enrolment_clip, voiceprint
+from stentor.engine.speakers.roster import EnrolmentClip, check_one_speaker, enrolment_clip, voiceprint
 from stentor.service.catalogue import Catalogue
 from stentor.service.errors import StorageError
 from stentor.service.settings import Settings
@@ -92,7 +92,9 @@ class RecognizerCache:
             roster = self._rosters[embedder.identity][1]
         return roster if roster.names else None
 
-    def enrol(self, name: str, sources: Iterable[Source | Audio], model: str | None = None) -> SpeakerInfo:
+    def enrol(
+        self, name: str, sources: Iterable[Source | Audio], model: str | None = None, force: bool = False
+    ) -> SpeakerInfo:
         """Enrol `name`, or add to the enrolment. Nothing is stored unless every recording is taken."""
         name, embedder = checked_name(name), self.models.get(model).speakers
         revision, kept = self.speakers.clips(name)
@@ -108,6 +110,8 @@ class RecognizerCache:
         if not added:
             raise AudioError("an enrolment needs at least one recording")
         vector = _voiceprint(embedder, [*kept, *added])
+        if not force:
+            check_one_speaker(embedder, name, kept, added)
         return self.speakers.add(name, added, embedder.identity, vector, made_at=revision)
 
     def restore(self, name: str, export: bytes, model: str | None = None) -> SpeakerInfo:

@@ -30,6 +30,6 @@ def enrolled(count: int, audio: BenchmarkAudio, model: Model) -> Iterator[Enrolm
         with RecognizerCache(settings) as recognizers:
             for number, speed in enumerate(np.linspace(1, 1.25, count)):
                 samples = (audio.samples(audio.start_of(number), ENROLMENT_SECONDS) / 32768).astype(np.float32)
-                recognizers.enrol(f"speaker-{number}", [Audio(samples, round(RATE * speed))])
+                recognizers.enrol(f"speaker-{number}", [Audio(samples, round(RATE * speed))], force=True)
             roster = recognizers.roster(model, "default")
         yield Enrolment(Path(folder), roster)

@@ -33,6 +33,7 @@ def enrol(
     recordings: Recordings = None,
     seconds: Seconds = 15,
     device: Device = None,
+    force: Annotated[bool, typer.Option("--force", help="Take recordings that sound like another person.")] = False,
     model: CheckingModel = None,
     data: Data = None,
 ) -> None:
@@ -45,7 +46,8 @@ def enrol(
             raise CommandError(f"no speaker is enrolled as {name!r}; `stentor speakers enrol` makes a new one")
         if context.info_name != "add" and known:
             raise CommandError(f"{name!r} is enrolled already; `stentor speakers add` gives them more recordings")
-        speaker = recognizers.enrol(name, audio_files(recordings) if recordings else [_record(device, seconds)], model)
+        sources = audio_files(recordings) if recordings else [_record(device, seconds)]
+        speaker = recognizers.enrol(name, sources, model, force)
     out.print(plain(f"{speaker['name']} is enrolled on {speaker['seconds']:.1f} s of audio."), soft_wrap=True)
 
 

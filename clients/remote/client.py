@@ -89,9 +89,12 @@ class AsyncClient:
     async def delete_job(self, id: str) -> None:
         await self._request("DELETE", f"v1/jobs/{_segment(id)}")
 
-    async def enrol(self, name: str, files: File | Iterable[File], model: str = "") -> "SpeakerInfo":
-        """Enrols the speaker, or adds to the enrolment."""
-        speaker: SpeakerInfo = await self._upload(f"v1/speakers/{_segment(name)}", "files", files, model=model)
+    async def enrol(
+        self, name: str, files: File | Iterable[File], model: str = "", force: bool = False
+    ) -> "SpeakerInfo":
+        """Enrols the speaker, or adds to the enrolment. `force` takes recordings that sound like another person."""
+        fields = {"model": model} | ({"force": "true"} if force else {})  # an older server refuses the field
+        speaker: SpeakerInfo = await self._upload(f"v1/speakers/{_segment(name)}", "files", files, **fields)
         return speaker
 
     async def speakers(self) -> list["SpeakerInfo"]:

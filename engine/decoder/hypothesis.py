@@ -87,6 +87,14 @@ class Hypothesis:
         return replace(self, segment=segment, units=units, channels=channels, words=words)
 
 
+class Voice(NamedTuple):
+    """One of a stream's speakers, as far as the stream has gone."""
+
+    label: int
+    mean: Floats  # the speaker model's statistics of their speech
+    seconds: float
+
+
 @dataclass(frozen=True, eq=False)
 class Decoding:
     """The ways to read one utterance, before any is accepted or rejected."""
@@ -101,6 +109,7 @@ class Decoding:
     styles: Doubles | None = None  # the probabilities that chose a second pass's channel
     commands: Sequence[range] = ()  # the places of each one's words in the match, unless it is one bare command
     keyword_ends: range | None = None  # if given, this is no utterance: it is heard for the keywords that end here
+    voice: Voice | None = None
 
     @property
     def extent(self) -> tuple[int, int]:

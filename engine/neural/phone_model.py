@@ -8,6 +8,7 @@ from typing import NamedTuple
 from stentor.engine.neural.acoustics import PhoneAcoustics
 from stentor.engine.neural.channels import Channels
 from stentor.engine.neural.confidence import ConfidenceNetwork, PhoneConfidence
+from stentor.engine.neural.diarizer import OnlineDiarizer
 from stentor.engine.neural.encoder import Encoder
 from stentor.engine.neural.encoder_pass import EncoderPass
 from stentor.engine.neural.style_head import StyleHead
@@ -61,6 +62,9 @@ class PhoneModel:
     @property
     def stressed(self) -> tuple[str, ...]:
         return self.style_classifier.stressed
+
+    def diarizer(self) -> OnlineDiarizer:
+        return OnlineDiarizer(self.speakers)
 
     @cached_property
     def acoustics(self) -> PhoneAcoustics:

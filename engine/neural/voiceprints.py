@@ -122,6 +122,18 @@ class Voiceprints:
             )
         return self.printed(np.sum([mean * length for mean, length in means], axis=0) / seconds, seconds)
 
+    def outsider(self, kept: Sequence[Floats], added: Sequence[Floats]) -> int | None:
+        means, lengths = zip(*(pooled(spoken(self.towers.frames(clip))) for clip in (*kept, *added)), strict=True)
+        for place in range(len(added)):
+            own = len(kept) + place
+            weights = np.where(np.arange(len(means)) < (len(kept) or len(means)), lengths, 0)
+            weights[own] = 0
+            if min(lengths[own], weights.sum()) >= LEAST_ENROLMENT:
+                others = self.printed(np.average(means, 0, weights).astype(np.float32), weights.sum())
+                if self.scorer([others]).score(means[own], lengths[own])[0][0] < -6:
+                    return place
+        return None
+
     def printed(self, mean: Floats, seconds: float) -> Floats:
         """A direction, the mean style logits, the seconds of speech behind them, and its defects."""
         parts = [self.describe(mean)[0], mean[: self.styles], np.array([seconds]), defects(mean)]

@@ -9,7 +9,7 @@ import numpy as np
 from stentor.engine.arrays import Floats
 from stentor.engine.audio.files import Audio, Source, read_audio
 from stentor.engine.decoder.hypothesis import Hypothesis
-from stentor.engine.errors import NotFoundError
+from stentor.engine.errors import DifferentSpeakerError, NotFoundError
 from stentor.engine.events import Speaker
 from stentor.engine.features.spectrum import BANDS, MelSpectrum
 from stentor.engine.model import SpeakerModel, SpeakerScorer
@@ -29,7 +29,22 @@ def enrolment_clip(source: Source | Audio) -> EnrolmentClip:
 
 
 def voiceprint(model: SpeakerModel, clips: Iterable[EnrolmentClip]) -> Floats:
-    return model.voiceprint([clip[model.rate].astype(np.float32) for clip in clips])
+    return model.voiceprint(_spectra(model, clips))
+
+
+def check_one_speaker(
+    model: SpeakerModel, name: str, kept: Iterable[EnrolmentClip], added: Iterable[EnrolmentClip]
+) -> None:
+    """A second person in an enrolment would from then on be named as the first."""
+    if (place := model.outsider(_spectra(model, kept), _spectra(model, added))) is not None:
+        raise DifferentSpeakerError(
+            f"recording {place + 1} holds another voice than the rest of the enrolment of {name!r}: "
+            "leave it out, or set `force` if it is the same person"
+        )
+
+
+def _spectra(model: SpeakerModel, clips: Iterable[EnrolmentClip]) -> list[Floats]:
+    return [clip[model.rate].astype(np.float32) for clip in clips]
 
 
 class Roster:
@@ -40,8 +55,17 @@ class Roster:
         self._voiceprints = dict(voiceprints)
 
     @classmethod
-    def enrol(cls, model: SpeakerModel, recordings: Mapping[str, Iterable[Source | Audio]]) -> Self:
-        return cls(model, {name: voiceprint(model, map(enrolment_clip, files)) for name, files in recordings.items()})
+    def enrol(
+        cls, model: SpeakerModel, recordings: Mapping[str, Iterable[Source | Audio]], force: bool = False
+    ) -> Self:
+        """Unless `force` is set, recordings of two people under one name raise DifferentSpeakerError."""
+        voiceprints = {}
+        for name, files in recordings.items():
+            clips = [enrolment_clip(file) for file in files]
+            voiceprints[name] = voiceprint(model, clips)
+            if not force:
+                check_one_speaker(model, name, [], clips)
+        return cls(model, voiceprints)
 
     def only(self, names: Sequence[str]) -> "Roster":
         for name in names:

@@ -116,6 +116,9 @@ class HmmSpeakers:
     def scorer(self, voiceprints: Sequence[Floats]) -> "HmmSpeakerScorer":
         return HmmSpeakerScorer([self._voice(voiceprint) for voiceprint in voiceprints])
 
+    def outsider(self, kept: Sequence[Floats], added: Sequence[Floats]) -> None:
+        """With no model of voices at large, another person looks like the same one on another day."""
+
     def _voice(self, voiceprint: Floats) -> Voice:
         histories, size = _ergodic(self.order), 2 * CEPSTRA
         shapes = [histories.shape, (STATES, COMPONENTS), *[(STATES, COMPONENTS, size)] * 2, (size,), (size,)]

@@ -86,3 +86,6 @@ class WordModel:
     @cached_property
     def speakers(self) -> SpeakerModel:
         return HmmSpeakers(self.rate, SPEAKER_ORDER)
+
+    def diarizer(self) -> None:
+        return None

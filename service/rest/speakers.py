@@ -28,6 +28,7 @@ class Speakers(TypedDict):
 class EnrolmentForm(StrictForm):
     files: list[UploadFile] = Field(min_length=1, description="About 15 seconds of calm speech in all.")
     model: str = Field("", description="The model that checks for enough speech. Every model can use the enrolment.")
+    force: bool = Field(False, description="Take the recordings even if they sound like different people.")
 
 
 @router.get("/v1/speakers")
@@ -56,7 +57,7 @@ async def enrol(
             yield upload.file
 
     return await threads.run(
-        request, lambda progress: recognizers.enrol(name, recordings(progress), form.model or None)
+        request, lambda progress: recognizers.enrol(name, recordings(progress), form.model or None, form.force)
     )
 
 
