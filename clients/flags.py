@@ -25,6 +25,7 @@ Json = Annotated[bool, typer.Option("--json", help="Print JSON, and nothing else
 Device = Annotated[
     str | None, typer.Option(metavar="NAME_OR_NUMBER", help="The input device. Default: the system's own.")
 ]
+Ranking = Literal["sustained", "peak", "mean", "alerts", "keywords", "talk-time"]
 Force = Annotated[bool, typer.Option("--force", help="Replace what is at `--out` already.")]
 
 
@@ -69,6 +70,7 @@ class Listening:
     transcribe: Annotated[bool | None, _flag("Words", "Write down whatever is said, in or out of the grammar.")] = None
     stress: Annotated[bool | None, _flag("Stress", "Report style and level. On by default.")] = None
     trace: Annotated[bool | None, _flag("Stress", "Put the per-frame trace in the JSON.")] = None
+    prosody: Annotated[bool | None, _flag("Stress", "Report pitch, intensity and speaking rate.")] = None
     alert: Annotated[bool | None, _flag("Stress", "Report sustained stress. On by default.")] = None
     alert_threshold: Annotated[float | None, _flag("Stress", "The level that counts as stress.", "0..1")] = None
     alert_hysteresis: Annotated[float | None, _flag("Stress", "How far under it an alert clears.", "0..1")] = None
@@ -126,6 +128,7 @@ class Listening:
             speaker_method=self.speaker_method,
             stress=self.stress,
             trace=self.trace,
+            prosody=self.prosody,
             alert=alert if alert or self.alert else None,
         )
         return Options.parse(fields | ({"alert": None} if self.alert is False else {}))

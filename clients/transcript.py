@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from rich.text import Text
 
 from stentor.clients.terminal import plain
-from stentor.engine.events import Alert, Result, Speaker, Utterance, Word
+from stentor.engine.events import Alert, Figures, Prosody, Result, Speaker, Summary, Utterance, Word
 
 # Okabe and Ito's colours, which stay apart under colour blindness. Every colour comes with a name or a figure.
 _STYLE_COLOURS = ("#56b4e9", "#d55e00", "#cc79a7", "#f0e442", "#0072b2", "#009e73", "#e69f00")
@@ -49,6 +49,7 @@ def utterance_lines(utterance: Utterance, styles: Sequence[str]) -> Text:
         "slots": [f"{name}={value}" for name, value in slots.items()],
         "values": [f"{name}={value}" for name, value in values.items()] if values != slots else [],
         "keywords": [f"{hit['word']} at {hit['start']:.2f} s" for hit in utterance.get("keywords", [])],
+        "prosody": _prosody(utterance["prosody"]) if "prosody" in utterance else [],
         "alternatives": [f"{other['text']} {other['confidence']:.0%}" for other in utterance.get("alternatives", [])],
     }
     lines = [Text("  ").join(fields)]
@@ -58,6 +59,33 @@ def utterance_lines(utterance: Utterance, styles: Sequence[str]) -> Text:
         if items
     ]
     return Text("\n").join(lines)
+
+
+def _prosody(prosody: Prosody) -> list[str]:
+    pitch, relative = prosody["pitch"], prosody["relative_intensity"]
+    return [
+        *([] if pitch is None else [f"{pitch:.0f} Hz over {prosody['pitch_range']} semitones"]),
+        f"{prosody['intensity']} dBFS" + ("" if relative is None else f" ({relative:+} dB)"),
+        f"{prosody['rate']:.1f} syllables/s",
+    ]
+
+
+def summary_line(title: str, figures: Figures) -> Text:
+    items = [f"{figures['talk_time']:.1f} s of speech"]
+    if stress := figures["stress"]:
+        items += [f"sustained stress {stress['sustained']:.0%}", f"peak {stress['peak']:.0%}"]
+        items += [f"alerts {figures['alerts']}"] * bool(figures["alerts"])
+    return plain(f"{title:>{len(_INDENT) - 2}}  {', '.join(items)}", "dim")
+
+
+def summary_lines(summary: Summary) -> Iterator[Text]:
+    """None for one utterance, whose own line says it all."""
+    if summary["utterances"] > 1:
+        yield summary_line("in all", summary)
+        for track in summary.get("tracks", []):
+            yield summary_line(f"track {track['track']}", track)
+        for voice in summary.get("voices", []):
+            yield summary_line(f"voice {voice['voice']} {voice['speaker'] or ''}".strip(), voice)
 
 
 def alert_line(alert: Alert) -> Text:
@@ -86,5 +114,6 @@ def result_lines(result: Result) -> Iterator[Text]:
     timed = [(utterance["start"], utterance_lines(utterance, result["styles"])) for utterance in result["utterances"]]
     timed += [(alert["time"], alert_line(alert)) for alert in result["alerts"]]
     yield from (line for _, line in sorted(timed, key=lambda entry: entry[0]))
+    yield from summary_lines(result["summary"])
     if not timed:
         yield Text(f"{_INDENT}no speech in {result['duration']:.1f} s", "dim italic")

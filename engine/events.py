@@ -36,6 +36,20 @@ class Speaker(TypedDict):
     ranking: list[RankedSpeaker]
 
 
+class ProsodyFrames(TypedDict):
+    pitch: list[float | None]
+    intensity: list[float | None]
+
+
+class Prosody(TypedDict):
+    pitch: float | None  # Hz
+    pitch_range: float | None  # semitones
+    intensity: float  # dBFS
+    relative_intensity: float | None  # dB
+    rate: float  # syllables a second
+    frames: NotRequired[ProsodyFrames]
+
+
 class Utterance(TypedDict):
     start: float
     end: float
@@ -49,6 +63,7 @@ class Utterance(TypedDict):
     alternatives: NotRequired[list[Alternative]]
     transcript: NotRequired[str]
     transcript_words: NotRequired[list[Word]]  # joined by spaces, they give the transcript
+    prosody: NotRequired[Prosody]
     stress: Stress | None
     speaker: Speaker | None
     voice: NotRequired[int | None]

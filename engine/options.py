@@ -127,6 +127,7 @@ class Options(BaseModel):
     diarize: bool = Field(False, description="True: each utterance has one speaker, and a `voice`.")
     stress: bool = Field(True, description="False: no style, level, trace or alert is reported.")
     trace: bool | None = Field(None, description="The per-frame trace. Default: true on a stream, false on a file.")
+    prosody: bool = Field(False, description="Each utterance's pitch, intensity and speaking rate.")
     tracks: Literal["mix", "split", "auto"] = Field(
         "mix", description="Split: hear each track of a file apart. Auto: only if they are the two sides of a call."
     )

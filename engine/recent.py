@@ -1,5 +1,7 @@
 """What a stream keeps of its last utterance's worth of audio."""
 
+import numpy as np
+
 from stentor.engine.arrays import Floats, Records
 from stentor.engine.decoder.history import History
 from stentor.engine.decoder.hypothesis import Segment
@@ -17,10 +19,12 @@ class Recent:
         )
         self._frames = History(round(seconds / step), first_frame)
         self._samples: History | None = None
-        if second_pass and second_pass.needs_samples:
-            self._samples = History(round(seconds * model.rate), first_frame * self._samples_in_frame)
         self._spectra: History | None = None
         self._spectrum_rows = first_frame * self._rows_in_frame
+        self._sample_count = first_frame * self._samples_in_frame
+        self._sample_room = round(seconds * model.rate)
+        if second_pass and second_pass.needs_samples:
+            self.keep_samples(first_frame)
 
     @property
     def has_spectra(self) -> bool:
@@ -30,9 +34,17 @@ class Recent:
         """From now on."""
         self._spectra = self._spectra or History(round(self._seconds / FRAME_STEP), self._spectrum_rows)
 
+    def keep_samples(self, oldest: int) -> None:
+        """From now on. Those since frame `oldest` are gone, and silence stands for them."""
+        if self._samples is None:
+            first = max(oldest * self._samples_in_frame, self._sample_count - self._sample_room)
+            self._samples = History(self._sample_room, first)
+            self._samples.append(np.zeros(self._sample_count - first, np.float32), first)
+
     def append(self, samples: Floats, spectrum: Floats, frames: Records, oldest: int) -> None:
         """Frames before number `oldest` are no longer needed."""
         self._spectrum_rows += len(spectrum)
+        self._sample_count += len(samples)
         self._frames.append(frames, oldest)
         if self._spectra:
             self._spectra.append(spectrum, oldest * self._rows_in_frame)

@@ -14,6 +14,7 @@ from stentor.engine.decoder.hypothesis import Decoding, Hypothesis, Span, Voice
 from stentor.engine.events import AlertEvent, Alternative, Event, FinalEvent, KeywordEvent, Speaker, Stress, Word
 from stentor.engine.grammar.word_graph import ANY_WORDS
 from stentor.engine.passes import Reading, candidates, readings, unmatched
+from stentor.engine.prosody import ProsodyMeter
 from stentor.engine.spotting import end_of
 from stentor.engine.windows import Window, windows_of
 
@@ -37,7 +38,7 @@ class Reporter:
         self._last_keyword: Word | None = None
         self._wake_ends: deque[int] = deque(maxlen=WAKES_KEPT)
         self._last_end = 0.0
-        self._alarms = Alarms()
+        self._alarms, self._prosody = Alarms(), ProsodyMeter()
 
     def __call__(self, configuration: Configuration, decoding: Decoding, stop: int, duration: float) -> Sequence[Event]:
         """Of a keyword window, or of an utterance that lasts until frame `stop`."""
@@ -54,6 +55,8 @@ class Reporter:
         events: list[Event] = []
         for reading, keywords in zip(found, shares, strict=True):
             final = self._final(configuration, reading, keywords, decoding.voice, duration)
+            if configuration.options.prosody:
+                final["prosody"] = self._prosody.measure(configuration, decoding.segment, final)
             events += [final, *self._judge_stress(configuration, reading, final)]
         return events
 

@@ -76,6 +76,8 @@ class Segmenter:
     def switch(self, configuration: Configuration) -> None:
         """At once, or after the utterance in progress."""
         self._waiting = configuration
+        if configuration.options.prosody:
+            self._recent.keep_samples(self._search.origin)
         if not len(self._search.leader()[0].units):
             self.close()
         elif _needs_spectra(configuration.roster):
@@ -94,6 +96,8 @@ class Segmenter:
         self._configuration, self._waiting = configuration, None
         if _needs_spectra(configuration.roster):
             self._recent.keep_spectra()
+        if configuration.options.prosody:
+            self._recent.keep_samples(first_frame)
         self._search, self._committed = Search(configuration.space, first_frame), first_frame
         self._start_reporting()
 

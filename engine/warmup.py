@@ -12,6 +12,7 @@ from stentor.engine.decoder.backpointers import BACKPOINTER
 from stentor.engine.decoder.hypothesis import Decoding, Hypothesis, Segment, Span
 from stentor.engine.decoder.topology import FILLER
 from stentor.engine.errors import AudioError, GrammarError
+from stentor.engine.features.pitch import PitchTracker
 from stentor.engine.features.spectrum import BANDS, FRAME_STEP, MelSpectrum
 from stentor.engine.model import Model
 from stentor.engine.recognizer import Recognizer
@@ -39,6 +40,7 @@ def warm_up(model: Model) -> None:
         audio = samples[: round(len(frames) * model.acoustics.frame_step * model.rate)].reshape(len(frames), -1)
         decoding = Decoding(segment._replace(samples=audio), hypothesis, {}, None, (), near_grammar=True, margin=0.0)
         model.confidence(replace(hypothesis, segment=model.second_pass.rescore(decoding).segment))
+    PitchTracker(model.rate).push(samples)
     model.confidence.is_speech(hypothesis)
     model.confidence(hypothesis)
     if model.style_classifier:

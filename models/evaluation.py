@@ -27,11 +27,26 @@ class Figures(TypedDict):
     separation: float | None  # nats a frame
 
 
+class FileOutcome(TypedDict):
+    audio: str | None  # None for samples in memory
+    speaker: str | None
+    text: str
+    recognized: str
+    correct: bool
+    confidence: float | None  # the least of its utterances'; None if there was no speech
+    style: str | None
+    recognized_style: str | None
+    level: float | None
+    scores: dict[str, float]
+    separation: float | None
+
+
 class Evaluation(Figures):
     by_style: dict[str, Figures]
     word_confusion: Confusion
     stress_confusion: Confusion
     skipped: dict[str, int]  # rows of each style that the model's training left out
+    files: list[FileOutcome]  # one for each row measured, in the manifest's order
 
 
 class _Outcome(NamedTuple):
@@ -71,7 +86,7 @@ def evaluate(
     # Texts and styles that differ only in case are one, under the model's spelling if it has one.
     texts = {word_key(text): text for text in [*(row.text for row in rows), *model.commands]}
     names = {word_key(style): style for style in [*(row.style or "" for row in rows), *model.styles]}
-    outcomes = []
+    outcomes, files = [], []
     for row in tracked(rows, "Recognizing", progress):
         samples, style = read_samples(row, model.rate), names[word_key(row.style or "")]
         utterances = recognizer.recognize(Audio(samples, model.rate))["utterances"]
@@ -79,6 +94,7 @@ def evaluate(
         judged = likeliest_style(utterances) if style in model.styles and len(model.styles) > 1 else None
         apart = closed.separation(closed.scores(samples), row.text) if closed else None
         outcomes.append(_Outcome(texts[word_key(row.text)], texts.get(word_key(heard), heard), style, judged, apart))
+        files.append(_file_outcome(row, outcomes[-1], utterances, model))
 
     order = dict.fromkeys([*model.styles, *names.values()])
     groups = {style: [outcome for outcome in outcomes if outcome.style == style] for style in order}
@@ -90,16 +106,40 @@ def evaluate(
             (style, outcome.judged) for style in order for outcome in groups[style] if outcome.judged is not None
         ),
         "skipped": dict(Counter(row.style or "" for row in skipped)),
+        "files": files,
+    }
+
+
+def _file_outcome(row: Row, outcome: _Outcome, utterances: Sequence[Utterance], model: Model) -> FileOutcome:
+    scores = {style: round(score, 4) for style, score in _mean_scores(utterances).items()}
+    return {
+        "audio": None if isinstance(row.audio, Audio) else str(row.audio),
+        "speaker": row.speaker,
+        "text": outcome.said,
+        "recognized": outcome.heard,
+        "correct": outcome.heard == outcome.said,
+        "confidence": min((utterance["confidence"] for utterance in utterances), default=None),
+        "style": outcome.style or None,
+        "recognized_style": likeliest_style(utterances) or None,
+        "level": min(round(sum(scores[style] for style in model.stressed), 4), 1.0) if scores else None,
+        "scores": scores,
+        "separation": outcome.separation,
     }
 
 
 def likeliest_style(utterances: Sequence[Utterance]) -> str:
-    """The likeliest style, with each utterance weighted by its length."""
+    scores = _mean_scores(utterances)
+    return max(scores, key=scores.__getitem__, default="")
+
+
+def _mean_scores(utterances: Sequence[Utterance]) -> dict[str, float]:
+    """Each style's probability, with each utterance weighted by its length."""
     totals = defaultdict[str, float](float)
     for utterance in utterances:
         for style, probability in (utterance["stress"]["scores"] if utterance["stress"] else {}).items():
             totals[style] += probability * (utterance["end"] - utterance["start"])
-    return max(totals, key=totals.__getitem__, default="")
+    seconds = sum(totals.values())
+    return {style: total / (seconds or 1) for style, total in totals.items()}
 
 
 def _figures(outcomes: Sequence[_Outcome]) -> Figures:

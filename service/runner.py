@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import orjson
 
@@ -30,8 +30,14 @@ log = logging.getLogger(__name__)
 
 class Runner:
     def __init__(
-        self, settings: Settings, recognizers: RecognizerCache, store: JobStore, yield_to_streams: Callable[[], None]
+        self,
+        settings: Settings,
+        recognizers: RecognizerCache,
+        store: JobStore,
+        yield_to_streams: Callable[[], None],
+        publish: Callable[[dict[str, Any]], object] = lambda _: None,
     ) -> None:
+        self._publish = publish
         self._settings, self._recognizers, self._store, self._yield_to_streams = (
             settings,
             recognizers,
@@ -89,12 +95,25 @@ class Runner:
                 work = partial(self._recognize, lease, options, number, report)
                 outcome = self._retrying(lease, partial(self._outcome, lease, name, attempts, work))
                 self._retrying(lease, partial(folder.write_outcome, number, orjson.dumps(outcome)))
+                self._announce(lease, number, outcome)
                 seconds, attempts = seconds + (outcome["result"]["duration"] if "result" in outcome else 0), 1
             self._retrying(lease, partial(folder.remove_audio, number))
             done = {"progress": (number + 1) / len(names), "seconds": seconds, "attempts": attempts}
             self._retrying(lease, partial(self._renew, lease, **done))
-        self._retrying(lease, partial(self._store.update, lease, status="done", progress=1), resumed="done")
+        if self._retrying(lease, partial(self._store.update, lease, status="done", progress=1), resumed="done"):
+            totals = {"files": len(names), "seconds": round(seconds, 2)}
+            self._publish({"type": "done", **totals, "source": "job", "id": str(lease.job), "sequence": 1})
         log.info("job done", extra={"files": len(names), "audio_seconds": round(seconds, 2)})
+
+    def _announce(self, lease: Lease, number: int, outcome: Outcome) -> None:
+        if result := outcome.get("result"):
+            events: list[dict[str, Any]] = [{"type": "alert", **alert} for alert in result["alerts"]]
+            events.append({"type": "file", "duration": result["duration"], "summary": result["summary"]})
+        else:
+            events = [{"type": "file", "error": outcome["error"]}]
+        names = {"source": "job", "id": str(lease.job), "file": number, "name": outcome["name"]}
+        for sequence, event in enumerate(events, 1):
+            self._publish({**event, **names, "sequence": sequence})
 
     def _retrying(self, lease: Lease, step: Callable[[], T], resumed: str = "running") -> T:
         """A storage fault is not the file's: the job is paused, with all that it has, until `step` succeeds."""

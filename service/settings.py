@@ -44,6 +44,8 @@ def _web_address(text: str) -> str:
 Key = Annotated[str, StringConstraints(min_length=16, pattern=r"^[!-+\--~]+$")]
 Keys = Annotated[tuple[Key, ...], NoDecode, BeforeValidator(_split)]
 Names = Annotated[tuple[Annotated[str, StringConstraints(to_lower=True)], ...], NoDecode, BeforeValidator(_split)]
+WebAddress = Annotated[str, AfterValidator(_web_address)]
+EventType = Literal["started", "final", "keyword", "alert", "error", "stopped", "file", "done"]
 Count = Annotated[int, Field(gt=0)]
 Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 
@@ -64,7 +66,10 @@ class Settings(BaseSettings):
     admin_keys: Keys = Field((), repr=False)
     allowed_hosts: Names = ()
     allowed_origins: Names = ()
-    twilio_webhook: Annotated[str, AfterValidator(_web_address)] | None = Field(None, repr=False)
+    webhook: WebAddress | None = Field(None, repr=False)
+    webhook_secret: Key | None = Field(None, repr=False)
+    webhook_events: Annotated[tuple[EventType, ...], NoDecode, BeforeValidator(_split)] = ()
+    twilio_webhook: WebAddress | None = Field(None, repr=False)
     twilio_webhook_secret: Key | None = Field(None, repr=False)
 
     max_streams: Count = 400

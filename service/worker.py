@@ -5,9 +5,10 @@ import gc
 import logging
 import sys
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from functools import partial
+from typing import Any
 
 from threadpoolctl import threadpool_limits
 
@@ -26,6 +27,7 @@ from stentor.service.rest.threads import FileThreads
 from stentor.service.runner import Runner
 from stentor.service.settings import Settings
 from stentor.service.storage.jobs import JobStore
+from stentor.service.webhook import Webhook
 
 WATCH_SECONDS = 1.0
 # The event loop gives up the GIL at every kernel. Python's default would let a thread that is compiling a grammar
@@ -40,13 +42,21 @@ async def running(settings: Settings) -> AsyncIterator[dict[str, object]]:
     """Yields the lifespan's state, from which the routes and connections take their parts."""
     cache, scheduler = RecognizerCache(settings, warm=True), Scheduler(settings)
     jobs = JobStore(cache.database, settings)
-    runner = Runner(settings, cache, jobs, scheduler.yield_to_streams)
+    webhook = Webhook(settings.webhook, settings.webhook_secret, settings.webhook_events)
+    from_thread = partial(asyncio.get_running_loop().call_soon_threadsafe, webhook.publish)
+    runner = Runner(settings, cache, jobs, scheduler.yield_to_streams, from_thread)
     recognizers, broker = AsyncRecognizers(cache), Broker(settings, cache.database)
     streams = Streams(recognizers, scheduler)
     handlers: dict[str, Handler] = {
-        "/v1/stream": partial(native.handle, streams=streams),
-        "/": partial(vosk.handle, streams=streams, models=cache.models, default_rate=settings.vosk_sample_rate),
-        "/v1/twilio": partial(media.handle, streams=streams, publish=broker.publish),
+        "/v1/stream": partial(native.handle, streams=streams, publish=webhook.publish),
+        "/": partial(
+            vosk.handle,
+            streams=streams,
+            models=cache.models,
+            default_rate=settings.vosk_sample_rate,
+            publish=webhook.publish,
+        ),
+        "/v1/twilio": partial(media.handle, streams=streams, publish=partial(_to_both, broker, webhook)),
         "/v1/twilio/events": partial(subscriber.handle, broker=broker),
     }
     _warm_up(cache)
@@ -66,10 +76,15 @@ async def running(settings: Settings) -> AsyncIterator[dict[str, object]]:
         }
     finally:
         watching.cancel()
-        await broker.close()
         runner.stop()
+        await asyncio.gather(broker.close(), webhook.close())
         cache.database.close()
         log.info("stopped")
+
+
+def _to_both(broker: Broker, webhook: Webhook, event: Mapping[str, Any]) -> None:
+    broker.publish(event)
+    webhook.publish(event)
 
 
 def _warm_up(cache: RecognizerCache) -> None:

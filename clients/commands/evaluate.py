@@ -1,13 +1,13 @@
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from rich.table import Table
 from rich.text import Text
 
-from stentor.clients.flags import Data, Json, ModelName, comma_list
-from stentor.clients.terminal import note, out, plain, print_json, progress_bars, table
+from stentor.clients.flags import Data, Force, Json, ModelName, comma_list
+from stentor.clients.terminal import CommandError, check_new, note, out, plain, print_json, progress_bars, table
 
 if TYPE_CHECKING:
     from stentor.models import Evaluation
@@ -25,21 +25,40 @@ def evaluate(
     styles: Annotated[list[str] | None, typer.Option(metavar="A,B", help="Only these styles.")] = None,
     speakers: Annotated[list[str] | None, typer.Option(metavar="A,B", help="Only these speakers.")] = None,
     json: Json = False,
+    rows: Annotated[
+        Path | None, typer.Option("--out", metavar="FILE", help="Write each recording's outcome here, as CSV.")
+    ] = None,
+    force: Force = False,
 ) -> None:
     """Measure a model on labelled recordings: accuracy by style, confusions and score separation."""
     from stentor.clients.installed import open_model
     from stentor.models import evaluate
 
+    if rows:
+        check_new(rows, force)
+        if rows.is_dir() or not rows.parent.is_dir():
+            raise CommandError(f"--out takes a file in a folder that exists, not {rows}")
     loaded = open_model(model, data)
     with progress_bars() as advance:
         report = evaluate(manifest, loaded, advance, styles=comma_list(styles), speakers=comma_list(speakers))
     if report["skipped"]:
         counts = ", ".join(f"{style} ({rows})" for style, rows in report["skipped"].items())
         note(f"Left out the rows in styles that the model lacks: {counts}. Name them in --styles to count them.")
+    if rows:
+        rows.write_bytes(_file_table(report, loaded.styles).encode(errors="replace"))
     if json:
         print_json(report)
     else:
         out.print(*_tables(report))
+
+
+def _file_table(report: "Evaluation", styles: Sequence[str]) -> str:
+    from stentor.service.formats.tables import csv_of
+
+    files: list[dict[str, Any]] = [{**each, "correct": int(each["correct"])} for each in report["files"]]
+    names = [name for name in files[0] if name != "scores"]
+    cells = ([*(each[name] for name in names), *map(each["scores"].get, styles)] for each in files)
+    return csv_of([*names, *(f"p_{style}" for style in styles)], cells)
 
 
 def _tables(report: "Evaluation") -> Iterator[Table]:

@@ -99,6 +99,10 @@ class Stream(_Blocking):
         return self._each(self._inner)
 
     @property
+    def id(self) -> str:
+        return self._inner.id
+
+    @property
     def styles(self) -> list[str]:
         return self._inner.styles
 

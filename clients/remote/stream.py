@@ -35,6 +35,7 @@ def as_json(fields: Mapping[str, Any]) -> str:
 class AsyncStream:
     """Made by `AsyncClient.stream`. Iterating gives its events up to `done`, and raises if it ends in any other way."""
 
+    id: str  # as the operator's webhook names the stream
     styles: list[str]
     frame_step: float
 
@@ -143,6 +144,8 @@ class AsyncStream:
     def _take(self, message: Any) -> None:
         if message["type"] in ("ready", "configured"):
             self.styles, self.frame_step = message["styles"], message["frame_step"]
+            if "id" in message:
+                self.id = message["id"]
             self._answer(None)
         elif message["type"] != "error":
             self._done = message["type"] == "done"

@@ -5,10 +5,10 @@ from typing import Literal, NamedTuple
 
 from stentor.engine.errors import StentorError
 from stentor.engine.events import Result
-from stentor.service.formats import captions, tables
+from stentor.service.formats import captions, frames, review, tables
 from stentor.service.formats.textgrid import textgrid
 
-Format = Literal["jsonl", "csv", "vtt", "srt", "textgrid", "png"]
+Format = Literal["jsonl", "csv", "vtt", "srt", "textgrid", "png", "frames", "summary", "alerts"]
 
 
 class FormatError(StentorError):
@@ -30,6 +30,9 @@ FORMATS: dict[Format, About] = {
     "srt": About("SRT", ".srt", "application/x-subrip"),
     "textgrid": About("Praat TextGrid", ".TextGrid", "text/plain", needs_trace=True),
     "png": About("PNG plot", ".png", "image/png", needs_trace=True),
+    "frames": About("CSV of frames", ".frames.csv", "text/csv", needs_trace=True, joins=True),
+    "summary": About("CSV of summaries", ".summary.csv", "text/csv", joins=True),
+    "alerts": About("CSV of alerts", ".alerts.csv", "text/csv", joins=True),
 }
 
 
@@ -48,6 +51,14 @@ def render(result: Result, format: Format, file: str | None = None, continued: b
             return tables.json_lines(result, file)
         case "csv":
             return tables.csv_table(result, file, header=not continued).encode()
+        case "frames":
+            if "trace" not in result and "traces" not in result:
+                raise FormatError("a table of frames needs the trace: set the option `trace`, and leave `stress` on")
+            return frames.frame_table(result, file, header=not continued).encode()
+        case "summary":
+            return review.summary_table(result, file, header=not continued).encode()
+        case "alerts":
+            return review.alert_table(result, file, header=not continued).encode()
         case "vtt":
             return captions.webvtt(result).encode()
         case "srt":

@@ -3,10 +3,13 @@
 import csv
 import io
 import re
+from collections.abc import Iterable, Sequence
 
 import orjson
 
 from stentor.engine.events import Result, Utterance
+
+Cells = list[str | float | None]
 
 COLUMNS = (
     *("file", "track", "start", "end", "text", "confidence", "keywords", "slots"),
@@ -26,13 +29,19 @@ def json_lines(result: Result, file: str | None) -> bytes:
 
 
 def csv_table(result: Result, file: str | None, header: bool) -> str:
+    columns = [*COLUMNS, *(f"p_{style}" for style in result["styles"]), *LAST_COLUMNS]
+    rows = ([file, *_cells(utterance, result["styles"])] for utterance in result["utterances"])
+    return csv_of(columns if header else None, rows)
+
+
+def csv_of(columns: Sequence[str] | None, rows: Iterable[Cells]) -> str:
+    """Without `columns`, it continues another table."""
     table = io.StringIO()
     writer = csv.writer(table, quoting=csv.QUOTE_NONNUMERIC)  # quotes keep a cell whole where `;` separates, too
-    if header:
+    if columns:
         table.write(_BYTE_ORDER_MARK)
-        writer.writerow([*COLUMNS, *(f"p_{style}" for style in result["styles"]), *LAST_COLUMNS])
-    for utterance in result["utterances"]:
-        cells = [file, *_cells(utterance, result["styles"])]
+        writer.writerow(columns)
+    for cells in rows:
         writer.writerow(_as_text(cell) if isinstance(cell, str) else cell for cell in cells)
     return table.getvalue()
 

@@ -8,7 +8,9 @@ from stentor.engine import Options, Recognizer
 from stentor.engine.audio.files import HIGHEST_RATE, LOWEST_RATE
 from stentor.engine.audio.raw import Encoding
 from stentor.engine.errors import StentorError
+from stentor.engine.events import Event
 from stentor.service.errors import MessageError
+from stentor.service.live.announcing import Announcer, Publish, announced_stream
 from stentor.service.live.client import Client
 from stentor.service.live.messages import parse_message
 from stentor.service.live.streams import Streams
@@ -48,7 +50,7 @@ _MESSAGES: TypeAdapter[Start | Configure | Flush | Ping | End] = TypeAdapter(
 )
 
 
-async def handle(client: Client, streams: Streams) -> None:
+async def handle(client: Client, streams: Streams, publish: Publish) -> None:
     socket = client.socket
     socket.joins_audio = True
     if (first := await socket.receive()) is None:
@@ -56,9 +58,19 @@ async def handle(client: Client, streams: Streams) -> None:
     if isinstance(first, bytes) or not isinstance(start := parse_message(_MESSAGES, first), Start):
         raise MessageError('the first message must be the text {"type": "start", ...}')
     client.authenticate(start.key)
-    options = Options.parse(start.options or {})
-    async with streams.call(options, start.sample_rate, start.encoding, socket.send) as call:
-        socket.send(_greeting("ready", call.recognizer))
+    with announced_stream(client, publish, "stream") as (stream, announcer):
+        await _listen(client, streams, start, stream, announcer)
+
+
+async def _listen(client: Client, streams: Streams, start: Start, stream: str, announcer: Announcer) -> None:
+    socket, options = client.socket, Options.parse(start.options or {})
+
+    def emit(event: Event) -> None:
+        socket.send(event)
+        announcer.take(event)
+
+    async with streams.call(options, start.sample_rate, start.encoding, emit) as call:
+        socket.send(_greeting("ready", call.recognizer) | {"id": stream})
         while (received := await socket.receive()) is not None:
             if isinstance(received, bytes):
                 await call.feed(received)

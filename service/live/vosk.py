@@ -9,10 +9,12 @@ from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 from stentor.engine import Options
 from stentor.engine.audio.files import HIGHEST_RATE, LOWEST_RATE
 from stentor.engine.audio.wav import LONGEST_HEADER, wav_header
+from stentor.engine.events import Event
 from stentor.engine.model import Model
 from stentor.engine.options import MAX_PHRASE_LENGTH, MAX_PHRASES, describe
 from stentor.service.catalogue import Catalogue
 from stentor.service.errors import MessageError
+from stentor.service.live.announcing import Announcer, Publish, announced_stream
 from stentor.service.live.call import Call
 from stentor.service.live.client import Client
 from stentor.service.live.messages import listed, option_fields, parse_message
@@ -46,15 +48,15 @@ class Message(BaseModel):
 _MESSAGE = TypeAdapter(Message)
 
 
-async def handle(client: Client, streams: Streams, models: Catalogue, default_rate: int) -> None:
+async def handle(client: Client, streams: Streams, models: Catalogue, default_rate: int, publish: Publish) -> None:
     socket = client.socket
     if "key" in client.query:  # Asterisk's module can send neither a header nor a `config`
         client.authenticate(client.query["key"])
     if (message := await _receive(client)) is None:
         return
     client.authenticate(message.config.key if isinstance(message, Message) and message.config else None)
-    with streams.slot() as slot:
-        session = Session(slot, models, client.query, default_rate)
+    with announced_stream(client, publish, "vosk") as (_, announcer), streams.slot() as slot:
+        session = Session(slot, models, client.query, default_rate, announcer)
         while message is not None:
             if isinstance(message, bytes):
                 await session.feed(message)
@@ -73,7 +75,8 @@ async def handle(client: Client, streams: Streams, models: Catalogue, default_ra
                 )
             message = await _receive(client)
         await session.finish()
-        socket.send(session.replies.result())
+        summary = announcer.summary()
+        socket.send(session.replies.result() | ({"summary": summary} if summary["utterances"] else {}))
 
 
 async def _receive(client: Client) -> Message | bytes | None:
@@ -84,7 +87,10 @@ async def _receive(client: Client) -> Message | bytes | None:
 class Session:
     """A call begins with the first audio, and again after each `reset` or change of `config`. The clock runs on."""
 
-    def __init__(self, slot: Slot, models: Catalogue, query: Mapping[str, str], default_rate: int) -> None:
+    def __init__(
+        self, slot: Slot, models: Catalogue, query: Mapping[str, str], default_rate: int, announcer: Announcer
+    ) -> None:
+        self._announcer = announcer
         self._slot, self._models, self._query, self._default_rate = slot, models, query, default_rate
         self._config = _config_in(query)
         self._call: Call | None = None
@@ -98,7 +104,7 @@ class Session:
             self.replies.unmatched = UNKNOWN if has_unknown else ""
             header = wav_header(audio[:LONGEST_HEADER])
             rate = self._config.sample_rate or (header and header.rate) or self._default_rate
-            self._call = await self._slot.open(options, round(rate), "pcm_s16le", self.replies.take)
+            self._call = await self._slot.open(options, round(rate), "pcm_s16le", self._emit)
         await self._call.feed(audio)
 
     async def configure(self, changes: Config) -> None:
@@ -113,6 +119,10 @@ class Session:
             await self._call.finish()
             self.replies.offset += self._call.duration
             self._call = None
+
+    def _emit(self, event: Event) -> None:
+        self.replies.take(event)
+        self._announcer.take(event, self.replies.offset)
 
     def _shape_replies(self) -> None:
         self.replies.words, self.replies.alternatives = self._config.words, self._config.max_alternatives > 0

@@ -37,9 +37,27 @@ def test_json_is_the_librarys_result(recognize, wav, word_model, data):
     assert not data.exists()
 
 
+def test_a_folder_is_ranked_for_people_and_in_every_format(recognize, wav):
+    long = "left right go stop"
+    files = [wav("calm.wav", long), wav("brief.wav", "go", style="angry"), wav("angry.wav", long, style="angry")]
+    order = ["angry.wav", "brief.wav", "calm.wav"]
+    ran = recognize(*files, "missing.wav", "--rank")
+    assert (ran.status, [word for word in ran.out.split() if word.endswith(".wav")]) == (1, order)
+    assert [line["file"] for line in recognize(*files, "--rank", "--json").json] == order
+    table = recognize(*files, "--rank-by", "talk-time", "--format", "summary").out
+    assert [row[0] for row in csv.reader(table.splitlines()[1:])][-1] == "brief.wav"
+    recognize(*files, "--rank", "--no-stress").fails_with("--rank-by keywords")
+
+
+def test_the_trace_is_never_dropped_in_silence(recognize, wav):
+    header, *rows = csv.reader(recognize(wav("a.wav", "go"), "--trace", "--format", "csv").out.splitlines())
+    assert [row[header.index("time")] for row in rows[:3]] == ["0.0", "0.01", "0.02"]
+    assert "does not hold the trace" in recognize("a.wav", "--trace", "--format", "srt").err
+
+
 def test_people_see_words_slots_and_style(recognize, wav):
     Path("g.jsgf").write_text("#JSGF V1.0; grammar g; public <c> = go (left | right) {way};", encoding="utf-16")
-    ran = recognize(wav("a.wav", "go right", style="sad"), "--grammar", "g.jsgf")
+    ran = recognize(wav("a.wav", "go right", style="sad"), "--grammar", "g.jsgf", "--no-alert")
     name, utterance, intent, slots = ran.out.splitlines()
     assert name == "a.wav"
     assert "go right" in utterance

@@ -1,3 +1,4 @@
+import csv
 import json
 from itertools import product
 from pathlib import Path
@@ -43,7 +44,15 @@ def test_train_then_evaluate(stentor, manifest):
     assert (report["rows"], report["word_accuracy"], report["stress_accuracy"]) == (4, 1, 1)
     assert "sad (2)" in ran.err
 
-    shown = cells(stentor("evaluate", manifest, "--model", "new/model").out)
+    shown = cells(stentor("evaluate", manifest, "--model", "new/model", "--out", "rows.csv").out)
+    rows = list(csv.DictReader(Path("rows.csv").read_text(encoding="utf-8-sig").splitlines()))
+    assert [(row["audio"], row["recognized"], row["recognized_style"], row["correct"]) for row in rows] == [
+        (each["audio"], each["text"], each["style"], "1") for each in report["files"]
+    ]
+    assert (
+        [float(row["level"]) > 0.5 for row in rows] == [row["style"] != "neutral" for row in rows] == [False, True] * 2
+    )
+    stentor("evaluate", manifest, "--model", "new/model", "--out", "rows.csv").fails_with("--force")
     assert ["all", "4", "100.0%", "100.0%", f"{report['separation']:.2f}"] in shown
     assert ["[red]loud", "·", "2", "·"] in shown
     assert ["2", "go", "·", "2", "·"] in shown

@@ -161,6 +161,7 @@ def test_evaluation_counts_each_row_once_and_a_rejection_as_an_error(word_model)
     assert report["word_confusion"]["go"] == {"left": 1, "": 1}
     assert report["stress_confusion"] == {"neutral": {"neutral": 1}, "angry": {"angry": 1}, "sad": {"angry": 1, "": 1}}
     assert report["by_style"]["neutral"]["separation"] > 0 > report["by_style"]["angry"]["separation"]
+    assert [each["recognized_style"] for each in report["files"] if each["style"] == "sad"] == ["angry", None]
     assert report["by_style"]["bored"]["stress_accuracy"] is None
 
 

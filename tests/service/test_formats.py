@@ -16,6 +16,7 @@ from PIL import Image
 from praatio import textgrid
 
 from stentor.engine import Audio, Recognizer
+from stentor.engine.summary import summary_of
 from stentor.models.data.synthetic import say
 from stentor.service import formats
 from stentor.service.formats import FORMATS, FormatError, render
@@ -148,12 +149,48 @@ def test_the_plot_shows_each_style_where_it_was_spoken(result):
     assert np.median(neutral[0]) < np.median(angry[0])
 
 
-@pytest.mark.parametrize("name", FORMATS)
+@pytest.mark.parametrize("name", sorted(FORMATS.keys() - {"frames", "alerts"}))
 def test_silence_no_trace_and_no_stress_are_written_too(word_model, voices, name):
     silence = Recognizer(word_model, trace=True).recognize(Audio(np.zeros(800, np.float32), 8000))
     for options in ({}, {"stress": False}):
         result = Recognizer(word_model, **options).recognize(Audio(voices[0], 8000))
         assert render(result, name) != render(silence, name)
+
+
+def test_the_table_of_frames_has_times_and_leaves_silence_missing(word_model, voices):
+    audio = Audio(np.concatenate(voices), 8000)
+    result = Recognizer(word_model, trace=True, prosody=True).recognize(audio)
+    rows, trace = rows_of(render(result, "frames")), result["trace"]
+    assert [float(row["time"]) for row in rows] == pytest.approx(np.arange(len(trace["path"])) * 0.01)
+    assert [row["level"] and float(row["level"]) for row in rows] == [
+        level if channel >= 0 else "" for channel, level in zip(trace["path"], trace["level"], strict=True)
+    ]
+    assert {value for name, value in rows[0].items() if name != "time"} == {""}
+    for number, utterance in enumerate(result["utterances"]):
+        pitches = [float(row["pitch"]) for row in rows if row["pitch"] and row["utterance"] == str(number)]
+        assert np.median(pitches) == pytest.approx(utterance["prosody"]["pitch"], rel=0.02)
+    with pytest.raises(FormatError, match="needs the trace"):
+        render(Recognizer(word_model).recognize(audio), "frames")
+
+
+def test_alerts_are_paired_by_voice_and_summaries_have_a_row_for_each_voice(result):
+    alerts = [("raised", 0, 1), ("raised", 1, 2), ("cleared", 0, 3)]
+    result["alerts"] = [{"state": s, "voice": v, "time": t, "level": 0.9, "text": "=1+1"} for s, v, t in alerts]
+    assert [
+        (row["voice"], row["raised"], row["cleared"], row["text"]) for row in rows_of(render(result, "alerts"))
+    ] == [
+        ("0", "1", "3", "'=1+1"),
+        ("1", "2", "", "'=1+1"),
+    ]
+    for voice, utterance in enumerate(result["utterances"]):
+        utterance["voice"] = voice
+    result["summary"] = summary_of(result["utterances"], result["alerts"])
+    rows = rows_of(render(result, "summary"))
+    assert [(row["voice"], row["speaker"], row["alerts"], row["top_text"]) for row in rows] == [
+        ("", "", "2", "stop"),
+        ("0", "ada", "1", "left go"),
+        ("1", AWKWARD, "1", "stop"),
+    ]
 
 
 def test_a_plot_without_its_extra_says_what_to_install(result, monkeypatch):

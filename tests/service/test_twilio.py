@@ -9,6 +9,7 @@ import threading
 from contextlib import ExitStack, contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import count
+from socket import SHUT_RDWR
 from socket import socket as tcp_socket
 
 import numpy as np
@@ -17,8 +18,8 @@ import soundfile
 from websockets.exceptions import InvalidStatus
 
 from stentor.engine.errors import OptionsError
+from stentor.service import webhook
 from stentor.service.errors import BusyError
-from stentor.service.live.twilio import webhook
 from stentor.service.live.twilio.broker import Broker
 from stentor.service.settings import Settings
 from stentor.service.storage.database import Database
@@ -186,6 +187,43 @@ def test_two_workers_reach_every_subscriber_and_only_the_operator_s_webhook(laun
             "/hook",
             hmac.new(SECRET.encode(), signed, "sha256").hexdigest(),
         )
+
+
+def test_the_webhook_serves_every_stream_and_job(launch, receiver, call, kit, monkeypatch):
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    kinds = "final,alert,error,stopped,file,done"
+    server = launch(webhook=receiver.url, webhook_secret=SECRET, webhook_events=kinds).ready()
+    shout = kit.pcm("left go stop right", "angry")
+    with server.connect("/v1/stream?label=desk%207") as socket:
+        for message in ('{"type": "start", "sample_rate": 8000}', shout, '{"type": "end"}'):
+            socket.send(message)
+        ready, *_, done = kit.rest_of(socket)
+    with server.connect("/") as socket:
+        for message in (kit.pcm("go"), '{"reset": 1}', shout, '{"eof": 1}'):
+            socket.send(message)
+        last_reply = kit.rest_of(socket)[-1]
+    with server.stream() as socket:
+        socket.socket.shutdown(SHUT_RDWR)
+    call(server, packets(shout))
+    files = [("files", ("a.wav", kit.wav("left go stop right", "angry"))), ("files", ("b.txt", b"junk"))]
+    job = server.http.post("/v1/jobs", files=files).json()["id"]
+    kit.wait_until(lambda: sum(json.loads(body)["type"] in ("stopped", "done") for *_, body in receiver.posts) == 5)
+    posted = {}
+    for _, headers, body in receiver.posts:
+        signed = f"{headers['Stentor-Timestamp']}.".encode() + body
+        assert headers["Stentor-Signature"] == hmac.new(SECRET.encode(), signed, "sha256").hexdigest()
+        posted.setdefault(json.loads(body)["id"], []).append(json.loads(body))
+    assert sorted((events[0]["source"], " ".join(e["type"] for e in events)) for events in posted.values()) == [
+        ("job", "alert file file done"),
+        ("stream", "final alert stopped"),
+        ("stream", "stopped"),
+        ("twilio", "final alert stopped"),
+        ("vosk", "final final alert stopped"),
+    ]
+    assert (posted[ready["id"]][-1]["label"], posted[ready["id"]][-1]["summary"]) == ("desk 7", done["summary"])
+    assert posted["MZ1"][-1]["summaries"]["inbound"]["alerts"] == posted[job][1]["summary"]["alerts"] == 1
+    assert (posted[job][2]["name"], posted[job][2]["error"]["code"]) == ("b.txt", "bad_audio")
+    assert last_reply["summary"]["moments"][0]["start"] > len(kit.pcm("go")) / 16000
 
 
 def test_the_webhook_tries_again_in_order_and_follows_no_redirect(receiver, monkeypatch, caplog):

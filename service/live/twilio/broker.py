@@ -13,13 +13,12 @@ from stentor.service import metrics
 from stentor.service.errors import BusyError, IdleError, StorageError
 from stentor.service.live.socket import Socket
 from stentor.service.live.twilio.relay import relay_for
-from stentor.service.live.twilio.webhook import Webhook
 from stentor.service.settings import Settings
 from stentor.service.storage.database import Database
+from stentor.service.webhook import CLOSING_SECONDS, Webhook
 
 MAX_UNREAD_BYTES = 4 << 20
 MAX_UNRELAYED = 10_000
-CLOSING_SECONDS = 5
 
 log = logging.getLogger(__name__)
 

@@ -1,8 +1,7 @@
 """The socket that Twilio opens, at /v1/twilio. Twilio only sends, so every result goes to the broker."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import AsyncExitStack, suppress
-from itertools import count
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
@@ -10,10 +9,11 @@ from pydantic.alias_generators import to_camel
 
 from stentor.engine import Options
 from stentor.engine.events import Event
-from stentor.service.errors import MessageError, problem_of
+from stentor.service.errors import MessageError
+from stentor.service.live.announcing import Announcer, Publish, announced, numbered
 from stentor.service.live.call import Call
 from stentor.service.live.client import Client
-from stentor.service.live.messages import later, option_fields, parse_message
+from stentor.service.live.messages import option_fields, parse_message
 from stentor.service.live.socket import DisconnectedError
 from stentor.service.live.streams import Streams
 
@@ -24,7 +24,6 @@ SKEW_SECONDS = 1.0  # how far a track may trail the other before it is taken to 
 LONGEST_PAUSE = 3.0  # enough silence to end any utterance; the rest of a hole only moves the clock
 OWN_PARAMETERS = ("key", "options", "option_set", "model", "phrases", "grammar", "keywords", "wake", "speakers")
 
-Publish = Callable[[Mapping[str, Any]], None]
 TrackName = Literal["inbound", "outbound"]
 
 
@@ -67,7 +66,7 @@ class Track:
     call: Call
 
     def __init__(self, name: TrackName, publish: Publish) -> None:
-        self._name, self._publish = name, publish
+        self.announcer = Announcer(lambda event: publish({**event, "track": name}))
         self._skipped = 0.0  # seconds of holes that were not fed
         self._paused = LONGEST_PAUSE  # seconds of silence fed since the last audio
 
@@ -76,8 +75,7 @@ class Track:
         return self._skipped + self.call.duration
 
     def emit(self, event: Event) -> None:
-        if event["type"] in ("final", "alert", "keyword"):
-            self._publish(later(event, self._skipped) | {"track": self._name})
+        self.announcer.take(event, self._skipped)
 
     async def feed(self, time: float, audio: bytes) -> None:
         await self.pause_until(time)
@@ -101,24 +99,16 @@ async def handle(client: Client, streams: Streams, publish: Publish) -> None:
     if message.event != "start" or not (start := message.start):
         raise MessageError("Twilio's stream opens with `connected` and then `start`")
     client.authenticate(start.custom_parameters.get("key"))
-    numbers = count(1)
-
-    def announce(event: Mapping[str, Any]) -> None:
-        names = {"call_sid": start.call_sid, "stream_sid": start.stream_sid, "sequence": next(numbers)}
-        publish({**event, **names})
-
-    tracks = {name: Track(name, announce) for name in start.tracks}
+    names = {"source": "twilio", "id": start.stream_sid, "call_sid": start.call_sid, "stream_sid": start.stream_sid}
+    publish = numbered(publish, names)
+    tracks = {name: Track(name, publish) for name in start.tracks}
     theirs = {name: value for name, value in start.custom_parameters.items() if name not in OWN_PARAMETERS}
-    announce({"type": "started", "tracks": list(tracks), "parameters": theirs})
-    try:
+
+    def closing() -> dict[str, Any]:
+        return {"summaries": {name: track.announcer.summary() for name, track in tracks.items()}}
+
+    with announced(client, publish, {"tracks": list(tracks), "parameters": theirs}, closing):
         await _listen(client, streams, Options.parse(option_fields(start.custom_parameters) | {"trace": False}), tracks)
-        if client.socket.ending:
-            raise client.socket.ending
-    except Exception as error:
-        announce({"type": "error", **problem_of(error)})
-        raise
-    finally:
-        announce({"type": "stopped"})
 
 
 async def _listen(client: Client, streams: Streams, options: Options, tracks: Mapping[TrackName, Track]) -> None:

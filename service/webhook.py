@@ -1,12 +1,15 @@
-"""Posts events to the one URL that the operator has set: in order within a stream, and streams side by side."""
+"""Posts events to a URL that the operator has set: in order within a stream or job, and those side by side."""
 
 import asyncio
 import hmac
 import logging
 import time
 from collections import deque
+from collections.abc import Collection, Mapping
 from contextlib import suppress
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
+
+import orjson
 
 from stentor.service import metrics
 
@@ -16,17 +19,24 @@ if TYPE_CHECKING:
 WAITS = (0, 0.5, 2, 8)  # seconds before each attempt
 ATTEMPT_SECONDS = 5
 MAX_WAITING_BYTES = 32 << 20
+CLOSING_SECONDS = 5
 
 log = logging.getLogger(__name__)
 
 
 class Webhook:
-    def __init__(self, url: str | None, secret: str | None) -> None:
-        self._url, self._secret = url or "", secret
+    def __init__(self, url: str | None, secret: str | None, kinds: Collection[str] = ()) -> None:
+        """If `kinds` names any types of event, it publishes only those."""
+        self._url, self._secret, self._kinds = url or "", secret, kinds
         self._queues: dict[str, deque[bytes]] = {}
         self._tasks: set[asyncio.Task[None]] = set()
         self._waiting_bytes = 0
         self._http = _http_client() if url else None
+
+    def publish(self, event: Mapping[str, Any]) -> None:
+        """It never waits. Call it on the event loop."""
+        if self._http and (not self._kinds or event["type"] in self._kinds):
+            self.post(event["id"], orjson.dumps(event))
 
     def post(self, stream: str, body: bytes) -> None:
         if not self._http:
@@ -43,7 +53,9 @@ class Webhook:
 
     async def close(self) -> None:
         if self._http:
-            await asyncio.gather(*self._tasks)
+            with suppress(TimeoutError):
+                async with asyncio.timeout(CLOSING_SECONDS):
+                    await asyncio.gather(*self._tasks)
             await self._http.aclose()
 
     async def _work_through(self, http: "httpx.AsyncClient", stream: str) -> None:
