@@ -5,13 +5,12 @@ there is speech beside it, all of it fainter than that. The less the contrast, t
 another talker from the same one's unstressed words.
 """
 
-import math
 from collections.abc import Callable
 from typing import Final, NamedTuple
 
 import numpy as np
 
-from stentor.engine.arrays import Doubles, Floats, Ints
+from stentor.engine.arrays import Floats, Ints
 from stentor.engine.configuration import Configuration
 from stentor.engine.decoder.hypothesis import Decoding, Segment
 from stentor.engine.decoder.lattice import decoding_of
@@ -30,14 +29,13 @@ class Contrast(NamedTuple):
 
 CONTRASTS = (Contrast(22, 0.9, 0.09), Contrast(12, 0.9, 1.5))
 PLAUSIBLE = 0.5  # of the beam: how far a burst's match may lie behind the filler
-LOWEST_HZ = 150.0  # hum and rumble lie below
 # In seconds.
-LEVEL_MEMORY = 0.02
 LONGEST_BURST = 10.0
 NEIGHBOURHOOD = 3.0  # before a burst, in which faint speech counts
 EDGE = 0.24  # on each side of a burst, where faint speech may be its own consonants
 LEAD = 0.45  # before a burst, in which its first word may start
 HOLD = 0.27  # after a burst, before it is first looked at
+LEVEL_SECONDS = 2 * (LONGEST_BURST + NEIGHBOURHOOD)  # that must be kept
 
 # The columns of the table that the kernels take, which has a row for each contrast. All but the first are frames.
 DECIBELS, GAP, TALK, FLOOR, AWAITED, DUE = range(6)
@@ -48,19 +46,13 @@ LOUDER: Final = 9.0  # decibels: beside such a sound, a burst is itself the back
 class Bursts:
     """One stream's."""
 
-    def __init__(self, rate: int, step: float, first_frame: int, segment: Callable[[int, int, bool], Segment]) -> None:
+    def __init__(self, levels: Floats, step: float, segment: Callable[[int, int, bool], Segment]) -> None:
         self._segment = segment
-        size = 1 << round(2 * (LONGEST_BURST + NEIGHBOURHOOD) / step - 1).bit_length()
-        self._levels, self._speech = np.full(size, -np.inf, np.float32), np.zeros(size, np.bool_)  # rings, by frame
-        pole, decay = math.exp(-2 * math.pi * LOWEST_HZ / rate), math.exp(-step / LEVEL_MEMORY)
-        self._filter = np.array([pole, decay, round(rate * step), first_frame, 0, 0, 0, 0, 0])
+        self._levels, self._speech = levels, np.zeros(len(levels), np.bool_)  # rings, by frame
         rows = [(decibels, round(gap / step), round(talk / step), 0, 0, 0) for decibels, gap, talk in CONTRASTS]
         self._table = np.array(rows, np.int32)
         lengths = (LONGEST_BURST, NEIGHBOURHOOD, EDGE, HOLD, POLL_STEP)
         self._lengths = np.array([round(seconds / step) for seconds in lengths], np.int32)
-
-    def hear(self, samples: Floats) -> None:
-        _measure(samples, self._filter, self._levels)
 
     def wait(self, scores: Floats, search: Search) -> int:
         """After how many of these frames to call `command`, or 0. The search must be about to take them."""
@@ -106,21 +98,6 @@ def _goes_beyond(search: Search, foreground: range) -> bool:
                 EDGE
             )
     return False
-
-
-@kernel
-def _measure(samples: Floats, state: Doubles, levels: Floats) -> None:
-    """Each frame's smoothed energy in decibels, after a high-pass filter."""
-    pole, decay, length = state[0], state[1], int(state[2])
-    frame, count, before, output, total, energy = int(state[3]), int(state[4]), state[5], state[6], state[7], state[8]
-    for sample in samples:
-        output = pole * output + (sample - before + 1e-15)  # the constant keeps digital silence from going denormal
-        before, total, count = sample, total + output * output, count + 1
-        if count == length:
-            energy = decay * energy + total
-            levels[frame % len(levels)] = 10 * np.log10(energy + 1e-30)
-            frame, count, total = frame + 1, 0, 0.0
-    state[3], state[4], state[5], state[6], state[7], state[8] = frame, count, before, output, total, energy
 
 
 @kernel

@@ -55,6 +55,11 @@ class Recent:
         """A copy."""
         return self._frames.rows(first, stop)
 
+    def samples(self, first: int, stop: int) -> Floats | None:
+        """A copy of these frames' samples, if samples are kept."""
+        count = self._samples_in_frame
+        return self._samples.rows(first * count, stop * count) if self._samples else None
+
     def segment(self, first: int, stop: int, with_samples: bool = False) -> Segment:
         """A copy."""
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from stentor.engine.arrays import Floats
-from stentor.engine.bursts import Bursts
+from stentor.engine.bursts import LEVEL_SECONDS, Bursts
 from stentor.engine.configuration import Configuration
 from stentor.engine.decoder.endpointing import best_pause
 from stentor.engine.decoder.hypothesis import Decoding, Segment
@@ -17,6 +17,7 @@ from stentor.engine.decoder.search import POLL_STEP, SETTLE, Search
 from stentor.engine.decoder.second_pass import Rescoring, search_again
 from stentor.engine.decoder.topology import SILENCE
 from stentor.engine.decoder.viterbi import CHANGED, ENDPOINT, SPOTTED
+from stentor.engine.features.levels import Levels
 from stentor.engine.model import Diarizer, Scores
 from stentor.engine.options import LONGEST_UTTERANCE
 from stentor.engine.outbox import Outbox
@@ -49,7 +50,8 @@ class Segmenter:
         self._diarizer = diarizer
         self._recent = Recent(model, KEPT_SECONDS, first_frame)
         self._spotter = Spotter(self._recent.segment, model.second_pass is not None)
-        self._bursts = Bursts(model.rate, model.acoustics.frame_step, first_frame, self._recent.segment)
+        self._levels = Levels(model.rate, model.acoustics.frame_step, first_frame, LEVEL_SECONDS)
+        self._bursts = Bursts(self._levels.smoothed, model.acoustics.frame_step, self._recent.segment)
         self._no_scores = np.zeros((0, len(model.acoustics.topology.log_transitions), len(model.styles)), np.float32)
         self.wake_end = wake_end  # the first pass's latest
         self._configuration = configuration
@@ -62,7 +64,7 @@ class Segmenter:
 
     def hear(self, samples: Floats, spectrum: Floats, scores: Scores) -> None:
         self._recent.append(samples, spectrum, scores.frames, self._search.origin)
-        self._bursts.hear(samples)
+        self._levels.hear(samples)
         self._decode(scores.units)
 
     def close(self) -> None:
@@ -98,7 +100,7 @@ class Segmenter:
             self._recent.keep_spectra()
         if configuration.options.prosody:
             self._recent.keep_samples(first_frame)
-        self._search, self._committed = Search(configuration.space, first_frame), first_frame
+        self._search, self._committed = Search(configuration.space, first_frame, levels=self._levels.raw), first_frame
         self._start_reporting()
 
     def _start_reporting(self) -> None:
@@ -126,7 +128,7 @@ class Segmenter:
         configuration, search, space = self._configuration, self._search, self._configuration.space
         if reason == CHANGED and (latest := self._partials.latest(self._outbox.end)):
             self._outbox.put(latest)
-        pause = self._pause() if reason == ENDPOINT and not is_closing else None
+        pause = self._pause() if reason == ENDPOINT and not (is_closing or search.ended_early) else None
         has_ended = reason == ENDPOINT and pause is None
         if reason in (SPOTTED, ENDPOINT) and (
             wake_end := self._spot(search.frame - space.frames(SETTLE) * (not has_ended))
@@ -142,8 +144,11 @@ class Segmenter:
         elif pause is not None:
             self._cut(pause)
         elif has_ended:
-            decoding = decoding_of(search, self._so_far(search.frame), configuration.options.alternatives)
-            self._report(decoding, search.frame)
+            segment = self._so_far(search.frame)
+            if search.ended_early:
+                following = self._recent.samples(search.frame, search.frame + space.topology.delay)
+                segment = segment._replace(following=following)
+            self._report(decoding_of(search, segment, configuration.options.alternatives), search.frame)
             self._restart(search.frame)
 
     def _spot(self, until: int) -> int | None:

@@ -15,6 +15,9 @@ RULES: Final = len(Endpointing.model_fields)
 COMPLETE, EXTENSIBLE, INCOMPLETE, OUTSIDE_GRAMMAR, LONGEST = range(RULES)
 DEFAULT_ENDPOINTING: Final = Endpointing()
 PLAIN_SILENCE: Final = 4.0  # nats over speech: a frame can be no more of a pause than this
+# In decibels. A lull lies far under the speech, or else near the noise floor and still well under the speech.
+FAR_UNDER, NEAR_FLOOR, WELL_UNDER = 30.0, 6.0, 15.0
+FLOOR_SECONDS: Final = 3
 
 
 def in_frames(endpointing: Endpointing, frame_step: float) -> list[int]:
@@ -33,13 +36,21 @@ def node_rules(final: np.ndarray, word_sources: np.ndarray, outside: int) -> np.
 
 
 @inner_kernel
-def is_endpoint(states: Records, status: Records, pool: Records) -> bool:
+def is_endpoint(states: Records, status: Records, pool: Records, levels: Floats) -> bool:
+    """After a whole phrase, the silence may be timed by the levels, which run ahead of the path."""
     now = status[0]
     pointer, quiet_since, limits = now["best_backpointer"], now["frame"], now["endpointing"]
     while pointer and not is_speech(states, pool, pointer):
         pointer, quiet_since = pool[pointer]["parent"], pool[pointer]["frame"]
-    if pointer and now["frame"] - quiet_since >= limits[states[now["best_state"]]["endpoint_rule"]]:
+    rule = states[now["best_state"]]["endpoint_rule"]
+    if pointer and now["frame"] - quiet_since >= limits[rule]:
         return True
+    if pointer and now["delay"] and now["frame"] > quiet_since and rule <= EXTENSIBLE:
+        stop = now["origin"] + now["frame"] + now["delay"]
+        length = max(limits[rule], now["delay"])
+        now["ended_early"] = _is_lull(levels, now["origin"] + quiet_since, stop - length, stop, now["second"])
+        if now["ended_early"]:
+            return True
     if now["frame"] % now["poll_every"] or now["frame"] <= limits[LONGEST] - now["poll_every"]:
         return False
     began = now["frame"]
@@ -47,6 +58,19 @@ def is_endpoint(states: Records, status: Records, pool: Records) -> bool:
         began = pool[pointer]["frame"] if is_speech(states, pool, pointer) else began
         pointer = pool[pointer]["parent"]
     return bool(now["frame"] - began > limits[LONGEST] - now["poll_every"] or now["frame"] >= LAST_FRAME)
+
+
+@inner_kernel
+def _is_lull(levels: Floats, speech_end: int, first: int, stop: int, second: int) -> bool:
+    """Are these frames of the ring `levels` quiet, beside the last second of speech?"""
+    ring, peak, floor, loudest = len(levels) - 1, -np.inf, np.inf, -np.inf
+    for frame in range(max(speech_end - second, 0), speech_end):
+        peak = max(peak, levels[frame & ring])
+    for frame in range(max(speech_end - FLOOR_SECONDS * second, 0), stop):
+        floor = min(floor, levels[frame & ring])
+    for frame in range(max(first, 0), stop):
+        loudest = max(loudest, levels[frame & ring])
+    return bool(loudest < min(max(peak - FAR_UNDER, floor + NEAR_FLOOR), peak - WELL_UNDER))
 
 
 def split_at_pauses(speech: Ints, first: int, stop: int, pause: float) -> list[tuple[int, int]]:

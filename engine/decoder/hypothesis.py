@@ -19,16 +19,24 @@ class Segment(NamedTuple):
     spectra: Floats | None = None  # [frames, `MelSpectrum` rows in a frame, bands + 1]
     samples: Floats | None = None  # [frames, samples in a frame]
     foreground: range | None = None  # if given, speech outside these frames is someone else's, and counts as silence
+    following: Floats | None = None  # samples after the last frame, where an early endpoint leaves little silence
 
     @property
     def stop(self) -> int:
         return self.first + len(self.frames)
 
+    @property
+    def audio(self) -> Floats:
+        """All the samples, in one row."""
+        assert self.samples is not None
+        return self.samples.ravel() if self.following is None else np.append(self.samples, self.following)
+
     def cut(self, first: int, stop: int) -> Self:
         first = max(first, self.first)
         rows = slice(first - self.first, stop - self.first)
         spectra, samples = (None if kept is None else kept[rows] for kept in (self.spectra, self.samples))
-        return self._replace(first=first, frames=self.frames[rows], spectra=spectra, samples=samples)
+        following = self.following if stop >= self.stop else None
+        return type(self)(first, self.frames[rows], spectra, samples, self.foreground, following)
 
 
 class Span(NamedTuple):

@@ -8,7 +8,7 @@ from stentor.engine.arrays import Records
 from stentor.engine.decoder.graph import GRAMMAR, OUTSIDE
 from stentor.engine.decoder.tokens import LANES, NOTHING, Arrivals, Tokens
 from stentor.engine.kernels.jit import inner_kernel
-from stentor.engine.kernels.lanes import add, load, spread, store, where_greater
+from stentor.engine.kernels.lanes import load, spread, store, where_greater
 
 MAX_ACTIVE: Final = 1500  # states
 HOPELESS_BEAMS: Final = 4  # the grammar is given up this many beams behind the filler
@@ -53,7 +53,7 @@ def keep_survivors(
         for lane in range(0, width, LANES):
             score = load(arrivals.scores, row * width + lane, LANES)
             backpointers = load(arrivals.backpointers, row * width + lane, LANES)
-            least, kept_score = spread(floor, score), add(score, spread(-best, score))
+            least, kept_score = spread(floor, score), score - np.float32(best)
             store(tokens.scores, kept * width + lane, where_greater(least, score, spread(NOTHING, score), kept_score))
             store(
                 tokens.backpointers,

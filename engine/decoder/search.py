@@ -24,6 +24,7 @@ FIRST_SPEAKER_GUESS = 0.6
 SETTLE = 0.21  # what follows a keyword is heard for this long before it is judged
 TRACE_MEMORY = 0.6  # the time constant of the trace's probabilities
 TRACE_PRIOR = 0.06  # seconds of no evidence that hedge an utterance's first frames
+NO_LEVELS = np.zeros(0, np.float32)
 
 
 class Progress(NamedTuple):
@@ -76,9 +77,13 @@ class SearchSpace(NamedTuple):
 
 
 class Search:
-    def __init__(self, space: SearchSpace, first_frame: int = 0, beam: float | None = None) -> None:
+    def __init__(
+        self, space: SearchSpace, first_frame: int = 0, beam: float | None = None, levels: Floats = NO_LEVELS
+    ) -> None:
+        """With a stream's `Levels.raw`, an utterance can end as soon as its silence has been heard."""
         graph, topology, frame_step, stressed, endpointing = space
         self.space, self.graph, self._channels = space, graph, len(stressed)
+        self._levels = levels
         self._blank = -1 if topology.blank is None else topology.blank
         self._longest = round(endpointing.longest / frame_step)
         self.first_guess = round(FIRST_SPEAKER_GUESS / frame_step)
@@ -100,6 +105,8 @@ class Search:
             "poll_every": max(1, round(POLL_STEP / frame_step)),
             "endpointing": in_frames(endpointing, frame_step),
             "blank": self._blank,
+            "delay": topology.delay if len(levels) else 0,
+            "second": space.frames(1),
             "active": len(graph.starts),
             "used": 1,
             "collect_at": FEWEST_BACKPOINTERS,
@@ -113,6 +120,7 @@ class Search:
         self.frame = frame  # of the stream: the next to take
         self.origin, starts = frame, self.graph.starts
         self._status = self._fresh.copy()
+        self._status["origin"] = frame
         self._states[: len(starts)], self._scores[: len(starts)], self._backpointers[: len(starts)] = starts, 0, 0
         self._scores[: len(starts), self._channels :] = -np.inf
         self._evidence[:] = 0
@@ -131,6 +139,7 @@ class Search:
             self._log_transitions,
             self._trace_table,
             scores,
+            self._levels,
             self._states,
             self._scores,
             self._backpointers,
@@ -146,6 +155,11 @@ class Search:
     def earliest(self) -> int:
         """No path reaches further back than this frame."""
         return max(self.origin, self.frame - self._longest)
+
+    @property
+    def ended_early(self) -> bool:
+        """Whether the endpoint just reached rests on audio beyond the frames taken."""
+        return bool(self._status[0]["ended_early"])
 
     def leader(self) -> tuple[Path, bool]:
         """The best path so far, and whether it runs outside the grammar."""

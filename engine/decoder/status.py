@@ -20,8 +20,12 @@ STATUS = np.dtype(
         ("report_after", "i4"),  # if not 0, report when the speech reaches this length, and each time that it doubles
         ("settle", "i4"),  # if not 0, report this long after the end of each keyword, and of the speech
         ("blank", "i4"),  # or -1
+        ("delay", "i4"),  # if not 0, levels are known for this many frames beyond the scores
+        ("second", "i4"),
         # Progress since the last endpoint.
+        ("origin", "i8"),  # in frames of the stream; all others count from here
         ("frame", "i4"),
+        ("ended_early", "i4"),
         ("traced", "i4"),
         ("trace_frames", "f4"),  # a fading count of the frames in the trace's evidence
         ("active", "i4"),

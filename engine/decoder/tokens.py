@@ -10,7 +10,7 @@ import numpy as np
 from stentor.engine.arrays import Floats, Ints, Records
 from stentor.engine.decoder.topology import LEAVE
 from stentor.engine.kernels.jit import inner_kernel
-from stentor.engine.kernels.lanes import add, largest, load, spread, store, where_greater
+from stentor.engine.kernels.lanes import largest, load, spread, store, where_greater
 
 LANES: Final = 8  # rows of channels are padded to a multiple of this, with -inf
 NOTHING = np.float32(-np.inf)
@@ -53,14 +53,12 @@ def cross_channels(log_transitions: Floats, unit: int, move: int, tokens: Tokens
     channels, width = log_transitions.shape[2] - 1, log_transitions.shape[3]
     table, at = (unit * 2 + move) * (channels + 1) * width, row * width
     for lane in range(0, width, LANES):
-        best = add(load(tokens.scores, at + lane, LANES), load(log_transitions, table + channels * width + lane, LANES))
+        best = load(tokens.scores, at + lane, LANES) + load(log_transitions, table + channels * width + lane, LANES)
         backpointers = load(tokens.backpointers, at + lane, LANES)
         if move == LEAVE:
             best = spread(NOTHING, best)
         for before in range(channels):
-            score = add(
-                spread(tokens.scores[row, before], best), load(log_transitions, table + before * width + lane, LANES)
-            )
+            score = load(log_transitions, table + before * width + lane, LANES) + tokens.scores[row, before]
             backpointers = where_greater(
                 score, best, spread(~tokens.backpointers[row, before], backpointers), backpointers
             )
@@ -93,7 +91,7 @@ def arrive(
     width, branch, top = len(arrivals.offer), np.uint32(states[state]["branch"]), NOTHING
     emissions = states[state]["unit"] * frame.shape[1]
     for lane in range(0, width, LANES):
-        top = max(top, largest(add(load(arrivals.offer, lane, LANES), load(frame, emissions + lane, LANES))))
+        top = max(top, largest(load(arrivals.offer, lane, LANES) + load(frame, emissions + lane, LANES)))
     top += weight
     if top <= arrivals.best[branch] - beam:
         return
@@ -102,7 +100,7 @@ def arrive(
     for lane in range(0, width, LANES):
         at = row * width + lane
         held, backpointers = load(arrivals.scores, at, LANES), load(arrivals.backpointers, at, LANES)
-        score = add(add(load(arrivals.offer, lane, LANES), load(frame, emissions + lane, LANES)), spread(weight, held))
+        score = load(arrivals.offer, lane, LANES) + load(frame, emissions + lane, LANES) + weight
         store(arrivals.scores, at, where_greater(score, held, score, held))
         store(
             arrivals.backpointers,

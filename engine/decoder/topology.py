@@ -36,3 +36,4 @@ class Topology:
     blank: int | None = None  # CTC's blank unit, which may follow any other
     keyword_bonus: float = 0.0  # makes a keyword a candidate even where the filler fits a little better
     lateness: float = 0.0  # seconds by which a path marks sounds, but not pauses, after they are said
+    delay: int = 0  # frames that have always been heard beyond the last one scored

@@ -29,6 +29,7 @@ def advance(
     log_transitions: Floats,
     trace_table: Doubles,
     scores: Floats,
+    loudness: Floats,
     token_states: Ints,
     token_scores: Floats,
     token_backpointers: Ints,
@@ -39,6 +40,7 @@ def advance(
 ) -> tuple[int, int, Records, Ints, Doubles, Doubles]:
     """Take frames of `scores` until they run out, the best hypothesis changes, or the utterance ends.
 
+    `loudness` is a ring of the frames' levels.
     `finish` ends the utterance after the last frame. Returns why it stopped, the frames taken, the backpointers
     (which may have moved), and the trace of the newly committed frames: path, probabilities and level.
     """
@@ -72,7 +74,7 @@ def advance(
         keep_survivors(states, arrivals, histogram_beam(states, arrivals), channels, tokens, status, pool)
         gather_evidence(frame, states, trace_table, evidence, status)
         taken += 1
-        if is_endpoint(states, status, pool):
+        if is_endpoint(states, status, pool, loudness):
             reason = ENDPOINT
         elif has_spotted(states, edges, tokens, status, pool):
             reason = SPOTTED

@@ -3,10 +3,12 @@
 from functools import cache
 
 import numpy as np
-import scipy.fft
 
 from stentor.engine.arrays import Doubles, Floats, Ints
-from stentor.engine.kernels.jit import kernel
+from stentor.engine.kernels.alignment import aligned_rows
+from stentor.engine.kernels.fft import SIGNALS, plan, power_spectra
+from stentor.engine.kernels.jit import inner_kernel, kernel
+from stentor.engine.kernels.lanes import load, spread, store
 
 BANDS = {8000: 32, 16000: 64}  # at each rate that models use; stored enrolments depend on every constant here
 FRAME_STEP = 0.01
@@ -28,10 +30,15 @@ class Framer:
 
     def push(self, samples: Floats) -> Floats:
         """The windows that `samples` complete, as an overlapping view: [frames, length]."""
+        held, count = self.gather(samples)
+        return np.ndarray((count, self._length), np.float32, held, strides=(4 * self._hop, 4))
+
+    def gather(self, samples: Floats) -> tuple[Floats, int]:
+        """The same windows, as the samples from the start of the first, and their number."""
         held = np.concatenate((self._held, samples))
         count = (len(held) - self._length) // self._hop + 1
         self._held = held[count * self._hop :].copy()
-        return np.ndarray((count, self._length), np.float32, held, strides=(4 * self._hop, 4))
+        return held, count
 
 
 def fft_size(rate: int) -> int:
@@ -67,55 +74,74 @@ class MelSpectrum:
     """
 
     def __init__(self, rate: int, bands: int) -> None:
-        self._framer = Framer(round(rate * WINDOW_LENGTH), round(rate * FRAME_STEP))
-        self._taper, self._fft_size = taper(rate), fft_size(rate)
-        self._weights, self._edges = mel_weights(rate, bands), _band_edges(rate, bands)
+        hop = round(rate * FRAME_STEP)
+        self._framer, self._columns = Framer(len(taper(rate)), hop), bands + 1
+        self._analysis = hop, taper(rate), *plan(fft_size(rate)), mel_weights(rate, bands), _band_edges(rate, bands)
         self._level: Doubles = np.array([SILENT_LEVEL])
 
     def push(self, samples: Floats) -> Floats:
         """One row for each finished frame: [frames, bands + 1], with the rise last."""
-        spectra = scipy.fft.rfft(_tapered(self._framer.push(samples), self._taper, self._fft_size))
-        rows = _relative_bands(spectra.view(np.float32), self._weights, self._edges, self._level)
-        np.log(rows, out=rows)  # numpy's logarithm is vectorised, and numba's is not
-        return rows
+        held, count = self._framer.gather(samples)
+        rows = np.empty((count, self._columns), np.float32)
+        _analyse(held, *self._analysis, self._level, rows)
+        return np.log(rows, out=rows)  # numpy's logarithm is vectorised, and numba's is not
 
 
 @kernel
-def _tapered(windows: Floats, taper: Floats, size: int) -> Floats:
-    padded = np.zeros((len(windows), size), np.float32)
-    for t in range(len(windows)):
-        row = padded[t]
-        total = np.float32(0)
-        for i in range(len(taper)):
-            row[i] = windows[t, i]
-        for i in range(len(taper)):
-            total += row[i]
-        offset = total / np.float32(len(taper))
-        for i in range(len(taper)):
-            row[i] = (row[i] - offset) * taper[i]
-    return padded
+def _analyse(
+    samples: Floats,
+    hop: int,
+    taper: Floats,
+    order: Ints,
+    twiddles: Floats,
+    weights: Floats,
+    edges: Ints,
+    level: Doubles,
+    rows: Floats,
+) -> None:
+    """Fills `rows` with the exponential of MelSpectrum's. Frames go through side by side, one in each lane."""
+    windows, power = aligned_rows(len(order), SIGNALS), aligned_rows(len(twiddles), SIGNALS)
+    energies = aligned_rows(len(weights), SIGNALS)
+    for first in range(0, len(rows), SIGNALS):
+        count = min(SIGNALS, len(rows) - first)
+        _cut_windows(samples[first * hop :], hop, count, taper, order, windows)
+        power_spectra(windows, twiddles, power)
+        for band in range(len(weights)):
+            energy = load(power[edges[band, 0]], 0, SIGNALS) * weights[band, edges[band, 0]]
+            for i in range(np.uint32(edges[band, 0] + 1), np.uint32(edges[band, 1] + 1)):
+                energy = energy + load(power[i], 0, SIGNALS) * weights[band, i]
+            store(energies[band], 0, energy)
+        for lane in range(count):
+            _relative_bands(energies, lane, level, rows[first + lane])
 
 
-@kernel
-def _relative_bands(spectra: Floats, weights: Floats, edges: Ints, level: Doubles) -> Floats:
-    """The exponential of MelSpectrum's rows, from interleaved real and imaginary parts."""
-    bands, bins = weights.shape
-    rows = np.empty((len(spectra), bands + 1), np.float32)
-    power = np.empty(bins, np.float32)
-    for t in range(len(spectra)):
-        for i in range(bins):
-            power[i] = spectra[t, 2 * i] ** 2 + spectra[t, 2 * i + 1] ** 2
-        total = 0.0
-        for band in range(bands):
-            energy = np.float32(0)
-            for i in range(np.uint32(edges[band, 0]), np.uint32(edges[band, 1] + 1)):
-                energy += weights[band, i] * power[i]
-            rows[t, band] = energy
-            total += float(energy)
-        now = max(np.log(total), level[0] - LEVEL_DECAY, SILENT_LEVEL)
-        scale = np.float32(np.exp(-now))
-        for band in range(bands):
-            rows[t, band] = rows[t, band] * scale + np.float32(BAND_FLOOR)
-        rows[t, bands] = np.exp(min(now - level[0], LARGEST_RISE))
-        level[0] = now
-    return rows
+@inner_kernel
+def _cut_windows(samples: Floats, hop: int, count: int, taper: Floats, order: Ints, windows: Floats) -> None:
+    """Each without its mean, tapered, and padded with zeros."""
+    total = spread(0, load(windows, 0, SIGNALS))
+    for row in range(len(windows)):
+        store(windows, row * SIGNALS, total)
+    for lane in range(count):
+        window = samples[lane * hop :]
+        for i in range(len(taper)):
+            windows[np.uint32(order[i]), lane] = window[i]
+    for i in range(len(taper)):
+        total = total + load(windows, order[i] * SIGNALS, SIGNALS)
+    mean = total * np.float32(1 / len(taper))
+    for i in range(len(taper)):
+        store(windows, order[i] * SIGNALS, (load(windows, order[i] * SIGNALS, SIGNALS) - mean) * taper[i])
+
+
+@inner_kernel
+def _relative_bands(energies: Floats, lane: int, level: Doubles, row: Floats) -> None:
+    bands, total = len(energies), 0.0
+    for band in range(bands):
+        row[band] = energies[band, lane]
+    for band in range(bands):
+        total += np.float64(row[band])
+    now = max(np.log(total), level[0] - LEVEL_DECAY, SILENT_LEVEL)
+    scale = np.float32(np.exp(-now))
+    for band in range(bands):
+        row[band] = row[band] * scale + np.float32(BAND_FLOOR)
+    row[bands] = np.exp(min(now - level[0], LARGEST_RISE))
+    level[0] = now

@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -17,15 +19,25 @@ _INNER = {"_nrt": False, "forceinline": True, "no_cpython_wrapper": True, "no_cf
 _ENGINE_STAMP = zlib.crc32(b"".join(path.read_bytes() for path in sorted(Path(__file__).parents[1].rglob("*.py"))))
 
 
+class _Cache(FunctionCache):  # type: ignore[misc]
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        self._cache_file._source_stamp = self._cache_file._source_stamp, _ENGINE_STAMP
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        """Numba's own first sets up its whole compiler, where a cached kernel needs only the runtime."""
+        rtsys.initialize(context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
+
+
 def kernel(function: Function) -> Function:
     """Compile on first call, without the GIL, and cache on disk where there is somewhere to write."""
     compiled = numba.njit(function, nogil=True, fastmath=_FAST_MATH, error_model="numpy")
     with suppress(RuntimeError):  # a read-only install with no home folder compiles at each start
         if not numba.config.CACHE_DIR:
             Path.home()  # raises if there is none, where numba would make a folder called "~" in the working one
-        compiled.enable_caching()
-        index = compiled._cache._cache_file
-        index._source_stamp = index._source_stamp, _ENGINE_STAMP
+        compiled._cache = _Cache(function)
     return cast(Function, compiled)
 
 

@@ -1,15 +1,17 @@
 """Short vectors for kernels.
 
 Numba vectorises long loops only. The search works on a handful of channels at a time, where scalar code wastes
-most of the processor, so these few operations hand LLVM its own portable vectors. Nothing here checks bounds.
+most of the processor, so these few operations hand LLVM its own portable vectors. Floats also take +, - and *,
+with another vector or with one number for every lane. Nothing here checks bounds.
 """
 
+import operator
 from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.extending import intrinsic, models, register_model
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 _WORD = ir.IntType(32)
 
@@ -61,19 +63,39 @@ def store(_: Any, array: Any, index: Any, lanes: Any) -> Any:
     return types.void(array, types.intp, lanes), code
 
 
+def _spread(builder: Any, value: Any, like: Any) -> Any:
+    return _picked(builder, builder.insert_element(like, value, _WORD(0)), [0] * like.type.count)
+
+
 @_operation
 def spread(_: Any, value: Any, like: Any) -> Any:
     """One value in every lane, of the type that `like` has."""
+    return like(like.dtype, like), lambda context, builder, _, values: _spread(builder, *values)
 
-    def code(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        return _picked(builder, builder.insert_element(values[1], values[0], _WORD(0)), [0] * like.width)
 
-    return like(like.dtype, like), code
+def _define(symbol: Callable[[Any, Any], Any], instruction: str) -> None:
+    def result_type(first: Any, second: Any) -> Any:
+        is_floats = isinstance(first, Lanes) and first.dtype == types.float32
+        return first if is_floats and second in (first, types.float32) else None
+
+    def code(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        first, second = values
+        second = second if second.type == first.type else _spread(builder, second, first)
+        return getattr(builder, instruction)(first, second)
+
+    type_callable(symbol)(lambda context: result_type)
+    lower_builtin(symbol, Lanes, Lanes)(lower_builtin(symbol, Lanes, types.float32)(code))
+
+
+_define(operator.add, "fadd")
+_define(operator.sub, "fsub")
+_define(operator.mul, "fmul")
 
 
 @_operation
-def add(_: Any, first: Any, second: Any) -> Any:
-    return first(first, first), lambda context, builder, _, values: builder.fadd(*values)
+def as_floats(_: Any, integers: Any) -> Any:
+    floats = Lanes(types.float32, integers.width)
+    return floats(integers), lambda context, builder, _, values: builder.sitofp(*values, context.get_value_type(floats))
 
 
 @_operation
@@ -82,6 +104,15 @@ def where_greater(_: Any, first: Any, second: Any, then: Any, otherwise: Any) ->
         return builder.select(builder.fcmp_ordered(">", values[0], values[1]), values[2], values[3])
 
     return then(first, first, then, then), code
+
+
+@_operation
+def at_least(_: Any, lanes: Any, least: Any) -> Any:
+    def code(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        floor = _spread(builder, values[1], values[0])
+        return builder.select(builder.fcmp_ordered(">", values[0], floor), values[0], floor)
+
+    return lanes(lanes, lanes.dtype), code
 
 
 @_operation

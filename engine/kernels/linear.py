@@ -3,29 +3,24 @@
 Each row is quantised by its own range, and integer sums are exact, so a row's result depends on no other row.
 """
 
-import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from stentor.engine.arrays import Floats, Ints, Records
+from stentor.engine.kernels.alignment import LINE_FLOATS, aligned, aligned_rows
 from stentor.engine.kernels.jit import inner_kernel, kernel
-from stentor.engine.kernels.tile import (
-    DEPTH,
-    TILE_COLUMNS,
-    TILE_ROWS,
-    multiply_three_rows,
-    multiply_tile,
-    multiply_two_rows,
-)
+from stentor.engine.kernels.lanes import as_floats, at_least, load, store
+from stentor.engine.kernels.tile import DEPTH, LEVEL, TILE_COLUMNS, TILE_ROWS, ZERO_POINT, multiply_tile
 
 LAYER = np.dtype([("weights", "i8"), ("columns", "i8"), ("inputs", "i8"), ("outputs", "i8")])
 SCALE, TOTAL, BIAS = 0, 1, 2
 NO_FLOOR = np.float32(-1e30)
 
-Scratch = tuple[NDArray[np.uint8], Floats, Ints]
+Levels = NDArray[np.integer[Any]]
+Scratch = tuple[Levels, Floats, Ints]
 
 
 class Layers(NamedTuple):
@@ -64,25 +59,18 @@ def _packed(weight: np.ndarray, scale: np.ndarray, bias: np.ndarray) -> tuple[ND
     return tiles.ravel(), by_column.astype(np.float32)
 
 
-def aligned(shape: tuple[int, ...], dtype: type) -> np.ndarray:
-    """Zeros that start on a cache line, so that no vector load straddles two."""
-    spare = np.zeros(math.prod(shape) * np.dtype(dtype).itemsize + 64, np.uint8)
-    return np.ndarray(shape, dtype, spare, -spare.ctypes.data % 64)
-
-
 @kernel
 def scratch_for(count: int, width: int) -> Scratch:
     """Room for `linear` to work on `count` rows of up to `width` inputs."""
-    rows = -(-count // TILE_ROWS) * TILE_ROWS
-    levels, ranges = np.zeros((rows, width), np.uint8), np.zeros((rows, 2), np.float32)
-    return levels, ranges, np.empty((TILE_ROWS, TILE_COLUMNS), np.int32)
+    levels, ranges = np.empty((count, width), LEVEL), np.empty((count, 2), np.float32)
+    return levels, ranges, aligned_rows(TILE_ROWS, TILE_COLUMNS).view(np.int32)
 
 
 @kernel
 def apply_layer(rows: Floats, weights: NDArray[np.int8], columns: Floats, layers: Records, number: int) -> Floats:
     """rows @ weights + bias, for one of the `Layers`."""
     layer = layers[number]
-    out = np.empty((len(rows), layer["outputs"]), np.float32)
+    out = aligned_rows(len(rows), layer["outputs"])
     linear(rows, len(rows), layer, weights, columns, scratch_for(len(rows), layer["inputs"]), out, NO_FLOOR, False)
     return out
 
@@ -97,33 +85,37 @@ def linear(
     scratch: Scratch,
     out: Floats,
     least: np.float32,
-    add: bool,
+    adds: bool,
 ) -> None:
     """out = max(least, rows @ weights + bias), or out += that. `out` may be `rows`."""
     levels, ranges, sums = scratch
     inputs = layer["inputs"]
     for t in range(count):
         ranges[t, 0], ranges[t, 1] = _quantise(rows[t], inputs, levels[t])
+    tiles = -(-count // TILE_ROWS)
+    height = -(-count // max(tiles, 1))  # even, since a tile of one or two rows leaves the multipliers waiting
     for column in range(0, layer["outputs"], TILE_COLUMNS):
         tile, at = weights[layer["weights"] + column * inputs :], layer["columns"] + column
-        scale, total, bias = columns[SCALE, at:], columns[TOTAL, at:], columns[BIAS, at:]
-        for top in range(0, count, TILE_ROWS):
-            if count - top > 3:
-                multiply_tile(levels[top:], tile, inputs, sums)
-            elif count - top == 3:
-                multiply_three_rows(levels[top:], tile, inputs, sums)
-            else:
-                multiply_two_rows(levels[top:], tile, inputs, sums)
-            for t in range(top, min(count, top + TILE_ROWS)):
-                low, step, row, row_sums = ranges[t, 0], ranges[t, 1], out[t, column:], sums[t - top]
-                for i in range(TILE_COLUMNS):
-                    value = max(least, np.float32(row_sums[i]) * step * scale[i] + low * total[i] + bias[i])
-                    row[i] = row[i] + value if add else value
+        for top in range(0, count, max(height, 1)):
+            stop = min(count, top + height)
+            multiply_tile(levels[top:], stop - top, tile, inputs, sums)
+            for t in range(top, stop):
+                _dequantise(sums[t - top], ranges[t], columns, at, out[t, column:], least, adds)
 
 
 @inner_kernel
-def _quantise(row: Floats, width: int, levels: NDArray[np.uint8]) -> tuple[np.float32, np.float32]:
-    """row = low + step * levels, to the nearest level. Returns low and step."""
+def _dequantise(sums: Ints, span: Floats, columns: Floats, at: int, out: Floats, least: np.float32, adds: bool) -> None:
+    zero, step = span[0], span[1]
+    for i in range(0, TILE_COLUMNS, LINE_FLOATS):
+        offset = load(columns[TOTAL], at + i, LINE_FLOATS) * zero + load(columns[BIAS], at + i, LINE_FLOATS)
+        scale = load(columns[SCALE], at + i, LINE_FLOATS) * step
+        value = at_least(as_floats(load(sums, i, LINE_FLOATS)) * scale + offset, least)
+        store(out, i, load(out, i, LINE_FLOATS) + value if adds else value)
+
+
+@inner_kernel
+def _quantise(row: Floats, width: int, levels: Levels) -> tuple[np.float32, np.float32]:
+    """row = zero + step * levels, to the nearest of 256 levels. Returns zero and step."""
     least = most = _ordered(np.float32(row[0]).view(np.int32))
     for i in range(width):  # LLVM vectorises the extremes of integers, but not of floats
         bits = _ordered(np.float32(row[i]).view(np.int32))
@@ -132,8 +124,8 @@ def _quantise(row: Floats, width: int, levels: NDArray[np.uint8]) -> tuple[np.fl
     step = (high - low) / np.float32(255) + np.float32(1e-20)
     inverse = np.float32(1) / step
     for i in range(width):
-        levels[i] = np.int32((row[i] - low) * inverse + np.float32(0.5))
-    return low, step
+        levels[i] = np.int32((row[i] - low) * inverse + np.float32(0.5)) - ZERO_POINT
+    return low + np.float32(ZERO_POINT) * step, step
 
 
 @inner_kernel

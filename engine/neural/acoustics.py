@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from stentor.engine.arrays import Floats, Records
+from stentor.engine.arrays import Floats, Records, as_rows
 from stentor.engine.decoder.topology import LEAVE, SILENCE, Topology, Tracing
 from stentor.engine.model import Scores
 from stentor.engine.neural.channels import TRACE_SCALE, Channels
@@ -41,7 +41,8 @@ class PhoneAcoustics:
             tracing = Tracing(TRACE_LAG, 1 / tuning.style_weight)
         else:
             tracing = Tracing(TRACE_LAG, TRACE_SCALE, log_transitions=switches)
-        return Topology(transitions, tuning.beam, tuning.word_penalty, tracing, BLANK, tuning.keyword_bonus, LATENESS)
+        timing = LATENESS, self.towers.words.delay
+        return Topology(transitions, tuning.beam, tuning.word_penalty, tracing, BLANK, tuning.keyword_bonus, *timing)
 
     @cached_property
     def _channels(self) -> Channels:
@@ -55,9 +56,8 @@ class PhoneAcoustics:
 
     def unit_scores(self, frames: Records) -> Floats:
         head, channels, tuning = self.style_head, self._channels, self.tuning
-        fields = frames["sounds"].copy(), frames["speech"].copy(), frames["voice"].copy()
         penalties = tuning.blank_penalty, tuning.filler_penalty
-        return unit_scores(*fields, head.weight, head.bias, channels.weights, channels.offsets, *penalties)
+        return unit_scores(as_rows(frames), head.weight, head.bias, channels.weights, channels.offsets, *penalties)
 
 
 class PhoneScorer:

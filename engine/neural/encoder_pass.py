@@ -46,8 +46,7 @@ class EncoderPass:
         frames[list(segment.frames.dtype.names or ())] = segment.frames
         frames["first_pass"] = frames["second_pass"] = frames["sounds"]
         if heard := window(decoding):
-            assert heard.samples is not None
-            own = head_frames(self.encoder, self.head, heard.samples.ravel())
+            own = head_frames(self.encoder, self.head, heard.audio)[: len(heard.frames)]
             place = frames[heard.first - segment.first : heard.stop - segment.first]
             place["second_pass"], place["edges"] = own["sounds"], own["edges"]
             for field in ("sounds", "speech"):

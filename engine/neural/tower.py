@@ -18,17 +18,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stentor.engine.arrays import Floats, Ints, Records
+from stentor.engine.kernels.alignment import aligned, aligned_rows
 from stentor.engine.kernels.jit import inner_kernel, kernel
-from stentor.engine.kernels.linear import NO_FLOOR, aligned, linear, pack_layers, quantise_rows, scratch_for
-from stentor.engine.kernels.tile import (
-    TILE_COLUMNS,
-    TILE_ROWS,
-)
+from stentor.engine.kernels.lanes import load, store
+from stentor.engine.kernels.linear import NO_FLOOR, linear, pack_layers, quantise_rows, scratch_for
+from stentor.engine.kernels.tile import TILE_COLUMNS
 
 Tensors = Mapping[str, np.ndarray]
 
 BLOCK = np.dtype([("taps", "i8"), ("length", "i8"), ("lookahead", "i8")])
-NO_DEPTHS = np.zeros(0, np.int32)
+NO_DEPTHS, NOT_SHOWN = np.zeros(0, np.int32), np.zeros((0, 0), np.float32)
 
 
 def quantised(tensors: Tensors) -> dict[str, np.ndarray]:
@@ -68,6 +67,8 @@ class Tower:
         if self._probe.dtype != np.float32 or rows > self.outputs or not 0 < width <= self.inputs + 1:
             raise ValueError("the network's probe does not fit it")
         self._blocks = np.array(list(zip(firsts[:-1], map(len, taps), lookaheads, strict=True)), BLOCK)
+        self._network = *self._layers, self._taps, self._blocks, self._probe, self.outputs
+        self.reach = len(self._taps) - len(taps)  # how many earlier steps an output depends on
 
     def __reduce__(self) -> tuple[type["Tower"], tuple[Tensors]]:
         return Tower, (self.tensors,)  # a copy made by pickle would lose its alignment
@@ -78,12 +79,25 @@ class Tower:
 
     def run(self, steps: Floats, memory: Floats, first: int) -> Floats:
         """[steps, outputs] for the steps from number `first`. Output t describes step t - `delay`."""
-        return self.show(steps, memory, first, NO_DEPTHS)[0]
+        out = np.empty((len(steps), self.outputs), np.float32)
+        self.write(steps, memory, first, out, 0)
+        return out
 
-    def show(self, steps: Floats, memory: Floats, first: int, depths: Ints) -> tuple[Floats, Floats]:
-        """The outputs, and each step followed by the states after `depths` blocks, which must rise from 1."""
-        network = *self._layers, self._taps, self._blocks, self._probe
-        return _forward(steps, first, memory, *network, self.outputs, depths)
+    def write(
+        self,
+        steps: Floats,
+        memory: Floats,
+        first: int,
+        out: Floats,
+        column: int,
+        depths: Ints = NO_DEPTHS,
+        shown: Floats = NOT_SHOWN,
+    ) -> None:
+        """As `run`, into `out` from this column on.
+
+        The rows of `shown` take each step, followed by the states after `depths` blocks, which must rise from 1.
+        """
+        _forward(steps, first, memory, *self._network, out, column, depths, shown)
 
 
 @kernel
@@ -98,21 +112,25 @@ def _forward(
     blocks: Records,
     probe: Floats,
     outputs: int,
+    out: Floats,
+    column: int,
     depths: Ints,
-) -> tuple[Floats, Floats]:
+    shown: Floats,
+) -> None:
     count, widest = len(steps), 0
     for layer in layers:
         widest = max(widest, layer["inputs"], layer["outputs"])
     widest += -widest % TILE_COLUMNS  # so that every row lies on cache lines as the first does
-    rows = -(-count // TILE_ROWS) * TILE_ROWS
-    x, work = np.empty((rows, taps.shape[1]), np.float32), np.zeros((rows, widest), np.float32)
+    x, work = aligned_rows(count, taps.shape[1]), aligned_rows(count, widest)
     scratch = scratch_for(count, widest)
     width, inputs, showing = taps.shape[1], steps.shape[1], 0
-    shown = np.empty((count, inputs + len(depths) * width), np.float32)
 
     for t in range(count):
         for i in range(inputs):
             work[t, i] = steps[t, i] * np.float32(0.25) + np.float32(2)
+        for i in range(inputs, layers[0]["inputs"]):
+            work[t, i] = 0
+    for t in range(len(shown)):
         for i in range(inputs):
             shown[t, i] = steps[t, i]
     linear(work, count, layers[0], weights, columns, scratch, x, NO_FLOOR, False)
@@ -124,16 +142,18 @@ def _forward(
         linear(work, count, layers[2 + 2 * number], weights, columns, scratch, x, NO_FLOOR, True)
         if showing < len(depths) and depths[showing] == number + 1:
             for t in range(count):
-                state, out, scale = x[t], shown[t, inputs + showing * width :], 4 * _inverse_rms(x[t], width)
+                state, place, scale = x[t], shown[t, inputs + showing * width :], 4 * _inverse_rms(x[t], width)
                 for i in range(width):
-                    out[i] = state[i] * np.float32(scale) - np.float32(8)
+                    place[i] = state[i] * np.float32(scale) - np.float32(8)
             showing += 1
     for t in range(count):
         _normalise(x[t], width)
     linear(x, count, layers[-1], weights, columns, scratch, work, NO_FLOOR, False)
     for t in range(count):
         _add_probe(probe, steps[t, inputs + 1 - probe.shape[1] :], work[t])
-    return np.ascontiguousarray(work[:count, :outputs]), shown
+        row = out[t, column:]
+        for i in range(outputs):
+            row[i] = work[t, i]
 
 
 @inner_kernel
@@ -142,15 +162,15 @@ def _convolve(x: Floats, step: int, block: np.void, taps: Floats, memory: Floats
     base, length, width = block["taps"], block["length"], taps.shape[1]
     slot = step % length
     newest, delayed = memory[base + slot], memory[base + (slot + length - block["lookahead"]) % length]
-    for i in range(width):
-        newest[i] = x[i]
-    for i in range(width):
-        x[i], out[i] = delayed[i], 0
-    for k in range(length):
-        slot = slot + 1 if slot + 1 < length else 0
-        tap, past = taps[base + k], memory[base + slot]
-        for i in range(width):
-            out[i] += tap[i] * past[i]
+    for i in range(0, width, TILE_COLUMNS):
+        now = load(x, i, TILE_COLUMNS)
+        store(newest, i, now)
+        store(x, i, load(delayed, i, TILE_COLUMNS))
+        total, past = load(taps[base + length - 1], i, TILE_COLUMNS) * now, slot
+        for k in range(length - 1):
+            past = past + 1 if past + 1 < length else 0
+            total = total + load(taps[base + k], i, TILE_COLUMNS) * load(memory[base + past], i, TILE_COLUMNS)
+        store(out, i, total)
 
 
 @inner_kernel

@@ -6,7 +6,7 @@ from typing import Final
 
 import numpy as np
 
-from stentor.engine.arrays import Floats, Ints, Records, records
+from stentor.engine.arrays import Floats, Ints, Records, as_records
 from stentor.engine.features.spectrum import BAND_FLOOR, BANDS, FRAME_STEP
 from stentor.engine.neural.tower import NO_DEPTHS, Tower
 from stentor.engine.text.lexicon import PHONES
@@ -50,6 +50,11 @@ class Towers:
         return self.style.tensors.get("depths", NO_DEPTHS)
 
     @cached_property
+    def reach(self) -> int:
+        """No output depends on more earlier steps than this."""
+        return max(self.words.reach + self.style.reach, self.speaker.reach)
+
+    @cached_property
     def frame_type(self) -> np.dtype:
         """`voice` is the style tower's outputs, the speaker tower's, and the TIMBRE bands of the step's middle row."""
         voice = self.style.outputs + self.speaker.outputs + TIMBRE
@@ -70,13 +75,36 @@ class TowerState:
         self._memories = [tower.memory() for tower in (towers.words, towers.style, towers.speaker)]
         self._held: Floats = np.zeros((STACK * self._delay, ROW_WIDTH), np.float32)  # from the next frame's rows on
         self._steps = 0
+        self._repeats, self._repeated, self._last_frame = 0, b"", np.zeros(0, np.float32)
 
     def push(self, spectrum: Floats) -> Records:
-        towers, memories, rows = self._towers, self._memories, np.concatenate((self._held, spectrum))
+        towers, rows = self._towers, np.concatenate((self._held, spectrum))
         count, first = len(rows) // STACK - self._delay, self._steps
         steps = rows[self._delay * STACK : (self._delay + count) * STACK].reshape(count, STACK * ROW_WIDTH)
         self._held, self._steps = rows[count * STACK :], first + count
-        words, shown = towers.words.show(steps, memories[0], first, towers.depths)
-        style, speaker = towers.style.run(shown, memories[1], first), towers.speaker.run(steps, memories[2], first)
-        timbre = rows[STACK // 2 : count * STACK : STACK, :TIMBRE]
-        return records((words, style, speaker, timbre), towers.frame_type)[max(0, self._delay - first) :]
+        frames = np.empty((count, towers.frame_type.itemsize // 4), np.float32)
+        if self._is_steady(steps):
+            frames[:] = self._last_frame
+        elif count:
+            self._run(steps, first, frames)
+            frames[:, -TIMBRE:] = rows[STACK // 2 : count * STACK : STACK, :TIMBRE]
+            self._last_frame = frames[-1]
+        return as_records(frames[max(0, self._delay - first) :], towers.frame_type)
+
+    def _run(self, steps: Floats, first: int, frames: Floats) -> None:
+        towers, memories = self._towers, self._memories
+        shown = np.empty((len(steps), towers.style.inputs), np.float32)
+        towers.words.write(steps, memories[0], first, frames, 0, towers.depths, shown)
+        towers.style.write(shown, memories[1], first, frames, WORDS_OUTPUTS)
+        towers.speaker.write(steps, memories[2], first, frames, WORDS_OUTPUTS + towers.style.outputs)
+
+    def _is_steady(self, steps: Floats) -> bool:
+        """Digital silence, as on a muted line, repeats one step. Once the towers remember no other, nothing changes."""
+        if not len(steps):
+            return False
+        last, before = steps[-1].tobytes(), self._repeats
+        if last == self._repeated and steps.tobytes() == last * len(steps):
+            self._repeats += len(steps)
+            return before > self._towers.reach
+        self._repeats, self._repeated = 1, last
+        return False

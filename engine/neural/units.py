@@ -9,7 +9,7 @@ from stentor.engine.decoder.tokens import LANES
 from stentor.engine.decoder.topology import FILLER, SILENCE
 from stentor.engine.kernels.jit import inner_kernel, kernel
 from stentor.engine.kernels.lanes import largest, load, where_greater
-from stentor.engine.neural.towers import SOUNDS
+from stentor.engine.neural.towers import SOUNDS, SPEECH, WORDS_OUTPUTS
 
 BLANK: Final = FILLER + 1
 FIRST_PHONE: Final = BLANK + 1
@@ -22,9 +22,7 @@ STYLE_LIMIT: Final = 8.0
 
 @kernel
 def unit_scores(
-    logits: Floats,
-    speech_logits: Floats,
-    voices: Floats,
+    frames: Floats,
     weight: Floats,
     bias: Floats,
     sound_weights: Floats,
@@ -35,19 +33,20 @@ def unit_scores(
     """[frames, UNITS, channels]: a sound's log odds against the likeliest in that style, plus the style's, weighted.
 
     The filler is the free phone loop, folded into one state: it takes the likeliest sound, and pays for each phone.
+    A row of `frames` starts with the words tower's outputs, and then the style tower's.
     """
     channels = len(bias)
-    scores = np.empty((len(logits), UNITS, channels), np.float32)
+    scores = np.empty((len(frames), UNITS, channels), np.float32)
     sounds, styles = np.empty(SOUNDS, np.float32), np.empty(channels, np.float32)
-    for t in range(len(logits)):  # iterating over the rows themselves would keep the loops from being vectorised
-        frame, voice = logits[t], voices[t]
+    for t in range(len(frames)):  # iterating over the rows themselves would keep the loops from being vectorised
+        frame, voice = frames[t], frames[t, WORDS_OUTPUTS:]
         for style in range(channels):
             logit = bias[style]
             for i in range(weight.shape[1]):
                 logit += weight[style, i] * voice[i]
             styles[style] = logit
         top = styles.max()
-        speech = np.float32(min(max(speech_logits[t] * SPEECH_WEIGHT, -SPEECH_LIMIT), SPEECH_LIMIT))
+        speech = np.float32(min(max(frame[SPEECH] * SPEECH_WEIGHT, -SPEECH_LIMIT), SPEECH_LIMIT))
         likeliest, highest = 0, frame[0] - np.float32(blank_penalty)
         for sound in range(1, SOUNDS):
             if frame[sound] > highest:

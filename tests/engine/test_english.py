@@ -10,6 +10,8 @@ import soxr
 from stentor.engine import Audio, Recognizer
 from stentor.engine.audio.files import read_audio
 from stentor.engine.errors import GrammarError
+from stentor.engine.features.spectrum import MelSpectrum
+from stentor.engine.neural.towers import TowerState
 from stentor.models import load
 
 COMMANDS = ["yes", "no", "up", "down", "left", "right", "on", "off", "stop", "go"]
@@ -178,6 +180,42 @@ def test_any_cut_and_any_gain_give_the_files_result(en, commands):
     ]
     assert [frame for e in events if e["type"] == "trace" for frame in e["path"]] == result["trace"]["path"]
     assert heard(en, samples / 64) == " ".join(u["text"] for u in result["utterances"] if u["text"])
+
+
+def waits(model, commands, after):
+    """Seconds from the end of each command to its final."""
+    found = []
+    for _, samples in commands[:15]:
+        word = trimmed(samples) / np.abs(samples).max()
+        stream, scene = (
+            Recognizer(model, phrases=COMMANDS).stream(RATE),
+            np.concatenate([faint_noise(0.6), word, after]),
+        )
+        stream.least_seconds = 0
+        for first in range(0, len(scene), 480):
+            if any(event["type"] == "final" for event in stream.feed(scene[first : first + 480])):
+                found.append(stream.duration - 0.6 - len(word) / RATE)
+                break
+    return found
+
+
+def test_a_whole_command_ends_once_its_silence_has_been_heard_and_no_sooner(en, commands):
+    assert 0.2 < np.median(waits(en, commands, faint_noise(1))) < 0.37
+
+
+def test_a_sound_that_the_search_has_yet_to_reach_keeps_the_utterance_open(en, commands):
+    after = faint_noise(1)
+    after[round(0.15 * RATE) : round(0.45 * RATE)] *= 2000
+    assert np.median(waits(en, commands, after)) > 0.42
+
+
+def test_digital_silence_that_is_skipped_gives_the_very_same_frames(en, commands, monkeypatch):
+    rows = MelSpectrum(RATE, 64).push(np.concatenate([commands[0][1], np.zeros(40 * RATE, np.float32), commands[1][1]]))
+    whole, run, steps = TowerState(en.towers).push(rows), TowerState._run, []
+    monkeypatch.setattr(TowerState, "_run", lambda self, some, *rest: (steps.append(len(some)), run(self, some, *rest)))
+    state = TowerState(en.towers)
+    assert np.array_equal(np.concatenate([state.push(rows[at : at + 10]) for at in range(0, len(rows), 10)]), whole)
+    assert sum(steps) < len(whole) / 3
 
 
 def test_five_thousand_phrases_with_unlisted_words_compile_once(en):

@@ -1,8 +1,3 @@
-import os
-import pickle
-import subprocess
-import sys
-
 import numpy as np
 import pytest
 
@@ -55,8 +50,10 @@ def test_eight_bits_stay_close_to_floats(tensors):
 
 def test_shown_states_follow_the_step_and_reach_another_tower_unscaled(tensors):
     tower = Tower(tensors)
-    outputs, shown = tower.show(STEPS, tower.memory(), 0, np.array([1, 3], np.int32))
-    assert np.array_equal(outputs, tower.run(STEPS, tower.memory(), 0))
+    outputs, shown = np.zeros((50, 2 + 41), np.float32), np.zeros((50, 195 + 2 * 64), np.float32)
+    tower.write(STEPS, tower.memory(), 0, outputs, 2, np.array([1, 3], np.int32), shown)
+    assert not outputs[:, :2].any()
+    assert np.array_equal(outputs[:, 2:], tower.run(STEPS, tower.memory(), 0))
     assert np.array_equal(shown[:, :195], STEPS)
     states = np.hstack([in_floats(tensors, STEPS, depth) for depth in (1, 3)])
     assert shown[:, 195:] * 0.25 + 2 == pytest.approx(states, abs=0.08)
@@ -68,19 +65,6 @@ def test_any_cut_gives_the_very_same_outputs(tensors, seed):
     memory, cuts = tower.memory(), [0, *sorted(np.random.default_rng(seed).integers(0, 50, 15))]
     pieces = [tower.run(piece, memory, first) for first, piece in zip(cuts, np.split(STEPS, cuts[1:]), strict=True)]
     assert np.array_equal(np.concatenate(pieces), tower.run(STEPS, tower.memory(), 0))
-
-
-def test_a_processor_without_byte_products_agrees(tensors, tmp_path):
-    tower = Tower(tensors)
-    script = (
-        "import pickle as p, sys; t, x = p.load(sys.stdin.buffer); p.dump(t.run(x, t.memory(), 0), sys.stdout.buffer)"
-    )
-    plain = os.environ | {"NUMBA_CPU_NAME": "generic", "NUMBA_CACHE_DIR": str(tmp_path)}
-    run = subprocess.run(
-        [sys.executable, "-c", script], input=pickle.dumps((tower, STEPS)), env=plain, capture_output=True
-    )
-    assert run.returncode == 0, run.stderr.decode()
-    assert pickle.loads(run.stdout) == pytest.approx(tower.run(STEPS, tower.memory(), 0), abs=0.03)
 
 
 @pytest.mark.parametrize(

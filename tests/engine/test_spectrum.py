@@ -1,7 +1,16 @@
 import numpy as np
 import pytest
 
-from stentor.engine.features.spectrum import BANDS, LEVEL_DECAY, MelSpectrum, fft_size, mel_weights
+from stentor.engine.features.spectrum import (
+    BAND_FLOOR,
+    BANDS,
+    LEVEL_DECAY,
+    Framer,
+    MelSpectrum,
+    fft_size,
+    mel_weights,
+    taper,
+)
 
 NOISE = (np.random.default_rng(0).normal(size=16000) * np.linspace(0.3, 0.01, 16000)).astype(np.float32)
 
@@ -13,6 +22,18 @@ def test_a_tone_lands_in_its_own_band(rate):
     assert rows.shape == (100, BANDS[rate] + 1)
     assert rows[50, :-1].argmax() == mel_weights(rate, BANDS[rate])[:, 1000 * fft_size(rate) // rate].argmax()
     assert np.exp(rows[50, :-1]).sum() == pytest.approx(1, abs=0.02)
+
+
+@pytest.mark.parametrize("rate", BANDS)
+def test_the_bands_are_those_of_numpys_transform(rate):
+    samples = NOISE + np.float32(0.1)
+    windows = Framer(len(taper(rate)), rate // 100).push(samples).astype(float)
+    spectra = np.fft.rfft((windows - windows.mean(axis=1, keepdims=True)) * taper(rate), fft_size(rate))
+    mel = np.abs(spectra) ** 2 @ mel_weights(rate, BANDS[rate]).T
+    decay = LEVEL_DECAY * np.arange(len(mel))
+    level = np.maximum.accumulate(np.log(mel.sum(axis=1)) + decay) - decay
+    expected = np.log(mel / np.exp(level)[:, None] + BAND_FLOOR)
+    assert MelSpectrum(rate, BANDS[rate]).push(samples)[:, :-1] == pytest.approx(expected, abs=1e-4)
 
 
 @pytest.mark.parametrize("gain", [1e-3, 32768])
