@@ -59,7 +59,7 @@ def candidates(configuration: Configuration, window: Decoding) -> Sequence[Hypot
 
 def is_costly(configuration: Configuration, decoding: Decoding) -> bool:
     """Whether `readings` or `candidates` may run a model's second pass."""
-    if configuration.model.second_pass is None:
+    if configuration.model.second_pass is None or decoding.is_unfinished:
         return False
     return is_wanted(configuration, decoding) or bool(parts(configuration.space, decoding))
 

@@ -118,6 +118,7 @@ class Decoding:
     commands: Sequence[range] = ()  # the places of each one's words in the match, unless it is one bare command
     keyword_ends: range | None = None  # if given, this is no utterance: it is heard for the keywords that end here
     voice: Voice | None = None
+    is_unfinished: bool = False  # the utterance goes on: this is heard for an alert that should not wait for its end
 
     @property
     def extent(self) -> tuple[int, int]:
