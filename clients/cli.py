@@ -2,6 +2,7 @@
 
 import gc
 import io
+import logging
 import sys
 from collections.abc import Sequence
 from importlib.metadata import version
@@ -24,7 +25,7 @@ from stentor.clients.commands import (
 )
 from stentor.clients.commands.corpora import cut, import_
 from stentor.clients.commands.reproduce import reproduce
-from stentor.clients.terminal import complain
+from stentor.clients.terminal import WarningHandler, complain, warn
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode="markdown")
 for command in (demo.demo, mic.mic, recognize.recognize, serve.serve, train.train, evaluate.evaluate, bench.bench):
@@ -54,6 +55,7 @@ def stentor(
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a Windows pipe's code page lacks most scripts
+    logging.lastResort = WarningHandler(logging.WARNING)
     status = run(arguments)
     gc.freeze()  # or the interpreter's exit spends 0.3 s going through numba's objects
     sys.exit(status)
@@ -61,6 +63,7 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
 
 def run(arguments: Sequence[str] | None = None) -> int:
     """Run a command and give its exit status. A caller's mistake becomes one line on stderr."""
+    warn.cache_clear()
     try:
         return app(arguments, prog_name="stentor", standalone_mode=False) or 0
     except typer.Abort:

@@ -1,10 +1,12 @@
 """Output for people and for programs. Results go to stdout; progress and errors go to stderr."""
 
 import json
+import logging
 import os
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -37,8 +39,15 @@ def complain(message: str) -> None:
     err.print(Text.assemble(("error: ", "bold red"), plain(message)), soft_wrap=True)
 
 
+@cache
 def warn(message: str) -> None:
+    """Once, though it may come both from the log and with a result."""
     err.print(Text.assemble(("warning: ", "bold yellow"), plain(message)), soft_wrap=True)
+
+
+class WarningHandler(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        warn(record.getMessage())
 
 
 def note(message: str) -> None:

@@ -59,7 +59,7 @@ def candidates(configuration: Configuration, window: Decoding) -> Sequence[Hypot
 
 def is_costly(configuration: Configuration, decoding: Decoding) -> bool:
     """Whether `readings` or `candidates` may run a model's second pass."""
-    if configuration.model.second_pass is None or decoding.is_unfinished:
+    if configuration.model.second_pass is None:
         return False
     return is_wanted(configuration, decoding) or bool(parts(configuration.space, decoding))
 
@@ -92,7 +92,7 @@ def as_one_command(configuration: Configuration, searched: Searched) -> Decoding
 
 
 def each_command(configuration: Configuration, searched: Searched) -> list[Decoding]:
-    """Searched alone, so that each has rivals and a confidence of its own."""
+    """Searched alone, so that each has alternatives and a confidence of its own."""
     (decoding, rescoring), cuts = searched, _cuts(searched)
     space, alternatives = configuration.space.bare, configuration.options.alternatives
     segments = [rescoring.segment.cut(cuts[words.start], cuts[words.stop]) for words in decoding.commands]

@@ -1,12 +1,12 @@
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from typing import TYPE_CHECKING, Annotated, NamedTuple
 
 import typer
 
 from stentor.clients.flags import Device, Json, Listening, with_listening_flags
-from stentor.clients.terminal import CommandError, note, out, plain, print_json, table
+from stentor.clients.terminal import CommandError, note, out, plain, print_json, table, warn
 
 if TYPE_CHECKING:
     from stentor.clients.push_to_talk import Flush
@@ -41,6 +41,8 @@ def mic(
     microphone = Microphone(device)
     source = f"{microphone.name}, {microphone.rate} Hz"
     with _on_server(server, listening, microphone.rate) if server else _here(listening, microphone.rate) as ear:
+        for warning in ear.warnings:
+            warn(warning)
         view = LiveView(source, ear.styles, ear.frame_step, bool(ear.styles) and listening.trace is not False)
         show = _print_events if json else view.show
 
@@ -61,6 +63,7 @@ def mic(
 class Ear(NamedTuple):
     styles: list[str]
     frame_step: float
+    warnings: Sequence[str]
     hear: Callable[[Iterable["Floats | Flush"]], Iterator["Event"]]
 
 
@@ -77,7 +80,7 @@ def _here(listening: Listening, rate: int) -> Iterator[Ear]:
             yield from stream.flush() if isinstance(samples, Flush) else stream.feed(samples)
         yield from stream.finish()
 
-    yield Ear(recognizer.styles, recognizer.frame_step, hear)
+    yield Ear(recognizer.styles, recognizer.frame_step, recognizer.warnings, hear)
 
 
 @contextmanager
@@ -88,7 +91,7 @@ def _on_server(url: str, listening: Listening, rate: int) -> Iterator[Ear]:
         raise CommandError("--data has no use with --server, which has its own models and speakers")
     options = listening.served_options().model_dump(exclude_unset=True)
     with Client(url) as client, client.stream(rate, **options) as stream:
-        yield Ear(stream.styles, stream.frame_step, stream.hear)
+        yield Ear(stream.styles, stream.frame_step, stream.warnings, stream.hear)
 
 
 def _print_events(events: Iterable[object]) -> None:

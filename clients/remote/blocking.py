@@ -110,6 +110,10 @@ class Stream(_Blocking):
     def frame_step(self) -> float:
         return self._inner.frame_step
 
+    @property
+    def warnings(self) -> list[str]:
+        return self._inner.warnings
+
 
 class Client(_Blocking):
     """As `AsyncClient`. Threads can share one."""

@@ -38,6 +38,7 @@ class AsyncStream:
     id: str  # as the operator's webhook names the stream
     styles: list[str]
     frame_step: float
+    warnings: list[str]
 
     def __init__(self, socket: ClientConnection, encoding: "Encoding") -> None:
         self._socket, self._encoding = socket, encoding
@@ -146,6 +147,7 @@ class AsyncStream:
             self.styles, self.frame_step = message["styles"], message["frame_step"]
             if "id" in message:
                 self.id = message["id"]
+            self.warnings = message.get("warnings", [])  # a server of version 0.1 sends none
             self._answer(None)
         elif message["type"] != "error":
             self._done = message["type"] == "done"
