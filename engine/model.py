@@ -100,9 +100,6 @@ class Diarizer(Protocol):
     def label(self, speech: Hypothesis) -> Voice | None:
         """Give an utterance to a voice, old or new. None if there is too little of it to tell."""
 
-    def guess(self, speech: Hypothesis) -> Voice | None:
-        """What `label` would give an utterance so far. Nothing is remembered."""
-
 
 class SpeakerModel(Protocol):
     @property

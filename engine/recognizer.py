@@ -86,8 +86,7 @@ class Recognizer:
         found: list[Decoding] = []
 
         def keep(_: Configuration, decoding: Decoding, __: int, ___: float) -> tuple[()]:
-            if not decoding.is_unfinished:
-                found.append(decoding)
+            found.append(decoding)
             return ()
 
         stream = Stream(self.configuration, audio.rate, "pcm_f32le", live=False, report=keep)

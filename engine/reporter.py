@@ -44,8 +44,6 @@ class Reporter:
         """Of a keyword window, or of an utterance that lasts until frame `stop`."""
         if decoding.keyword_ends is not None:
             return self._keywords(configuration, decoding, duration)
-        if decoding.is_unfinished:
-            return self._early_alerts(configuration, decoding, stop, duration)
         found = self._readings(configuration, decoding)
         own = [spotted for spotted in self._spotted if spotted.middle < stop]
         self._spotted = [spotted for spotted in self._spotted if spotted.middle >= stop]
@@ -68,25 +66,7 @@ class Reporter:
         if not options.stress or not (judged := _stress(configuration, reading, final["speaker"])):
             return []
         final["stress"], windows = judged
-        return self._alarms.hear(options.alert, final, windows) if options.alert else []
-
-    def _early_alerts(
-        self, configuration: Configuration, so_far: Decoding, stop: int, duration: float
-    ) -> list[AlertEvent]:
-        rule, last_end = configuration.options.alert, self._last_end
-        assert rule is not None
-        assert so_far.filler is not None
-        reading = Reading(so_far, so_far.filler)
-        keywords = [spotted.word for spotted in self._spotted if spotted.middle < stop]
-        draft = self._final(configuration, reading, keywords, so_far.voice, duration)
-        self._last_end = last_end  # the draft is reported to nobody
-        if not (judged := _stress(configuration, reading, draft["speaker"])):
-            return []
-
-        def add_words() -> None:
-            pass
-
-        return self._alarms.hear_unfinished(rule, draft, judged[1], add_words)
+        return list(self._alarms.hear(options.alert, final, windows)) if options.alert else []
 
     def _keywords(self, configuration: Configuration, window: Decoding, duration: float) -> list[KeywordEvent]:
         found, events = candidates(configuration, window), list[KeywordEvent]()

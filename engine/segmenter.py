@@ -3,7 +3,6 @@
 A cut may lie in the past. What came before it is then searched by itself, and the stream's search starts again there.
 """
 
-import math
 from dataclasses import replace
 
 import numpy as np
@@ -13,7 +12,7 @@ from stentor.engine.bursts import LEVEL_SECONDS, Bursts
 from stentor.engine.configuration import Configuration
 from stentor.engine.decoder.endpointing import best_pause
 from stentor.engine.decoder.hypothesis import Decoding, Segment
-from stentor.engine.decoder.lattice import LEAD_IN, along, decoding_of, part_of
+from stentor.engine.decoder.lattice import LEAD_IN, decoding_of
 from stentor.engine.decoder.search import POLL_STEP, SETTLE, Search
 from stentor.engine.decoder.second_pass import Rescoring, search_again
 from stentor.engine.decoder.topology import SILENCE
@@ -26,14 +25,12 @@ from stentor.engine.partial_results import PartialResults
 from stentor.engine.recent import Recent
 from stentor.engine.speakers.roster import Roster
 from stentor.engine.spotting import CONTEXT, Spotter, end_of
-from stentor.engine.windows import CHECK_SECONDS, LONG_SECONDS, windows_of
 
 BLOCK_SECONDS = 0.96  # the most that it takes at once
 KEPT_SECONDS = LONGEST_UTTERANCE + BLOCK_SECONDS + max(LEAD_IN, CONTEXT) + 1
 PAUSE_WIDTH = 0.5  # seconds
 CUT_RANGE = (0.5, 0.125)  # of the longest utterance, back from its end; a keyword that is not yet judged lies after
 WAKE_TAIL = 0.24  # seconds in which the sound of a wake phrase may die away
-CHANGE_LAG = 3.0  # the latest seconds may yet turn out to be another voice's
 PLAUSIBLE_WAKE = 0.02  # the first pass's confidence, where a second pass will have the last word
 
 
@@ -115,12 +112,8 @@ class Segmenter:
     def _decode(self, scores: Floats) -> None:
         while len(scores):
             search = self._search
-            period = search.space.frames(CHECK_SECONDS)
-            to_check = period - (search.frame - search.origin) % period
-            wait = self._bursts.wait(scores[:to_check], search) if search.graph.has_grammar else 0
-            reason, taken = self._advance(scores[: wait or to_check])
-            if taken == to_check and reason != ENDPOINT:
-                self._check_stress()
+            wait = self._bursts.wait(scores, search) if search.graph.has_grammar else 0
+            reason, taken = self._advance(scores[:wait] if wait else scores)
             if reason or taken == wait:
                 self._act(reason, has_burst=taken == wait)
             scores = scores[taken:]
@@ -157,26 +150,6 @@ class Segmenter:
                 segment = segment._replace(following=following)
             self._report(decoding_of(search, segment, configuration.options.alternatives), search.frame)
             self._restart(search.frame)
-
-    def _check_stress(self) -> None:
-        """Long speech is reported as it goes while it sounds stressed, so that an alert need not wait for its end."""
-        configuration, search, space = self._configuration, self._search, self._configuration.space
-        options = configuration.options
-        if not (options.alert and options.stress) or search.frame - search.origin < space.frames(LONG_SECONDS):
-            return
-        path, diarizer = search.leader()[0], self._diarizer if options.diarize else None
-        if diarizer:
-            path = part_of(path, path.first, max(min(path.stop, search.frame - space.frames(CHANGE_LAG)), path.first))
-        if len(path.units) < space.frames(LONG_SECONDS):
-            return
-        latest = part_of(path, path.stop - space.frames(CHECK_SECONDS), path.stop)
-        windows = windows_of(configuration, along(latest, self._recent.segment(latest.first, latest.stop)), None)
-        if any(window.level >= options.alert.threshold for window in windows):
-            segment = self._so_far(search.frame)
-            speech = along(path, segment)
-            voice = diarizer.guess(speech) if diarizer else None
-            so_far = Decoding(segment, None, {}, speech, (), False, -math.inf, voice=voice, is_unfinished=True)
-            self._outbox.report(configuration, so_far, path.stop)
 
     def _spot(self, until: int) -> int | None:
         """Reports the keywords that have ended by then. Returns the end of a wake phrase among them."""

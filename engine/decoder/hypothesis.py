@@ -57,6 +57,7 @@ class Hypothesis:
     lead: float = math.inf  # its score less that of the best other text; inf if none is within the beam
     spotted: bool = False  # a keyword, cut out of other speech
     other_speech: int = 0  # the frames of speech in its utterance that are not its own
+    context: Segment | None = None  # the longer segment that it was cut from
 
     @property
     def frames(self) -> Records:
@@ -82,8 +83,8 @@ class Hypothesis:
             kept[span.first : span.stop] = False
         places = [0, *kept.cumsum().tolist()]
         words = [Span(s.word, places[s.first], places[s.stop]) for s in self.words if s.word != ANY_WORDS]
-        segment = Segment(self.segment.first, self.frames[kept])
-        return replace(self, segment=segment, units=self.units[kept], channels=self.channels[kept], words=words)
+        segment, units, channels = Segment(self.segment.first, self.frames[kept]), self.units[kept], self.channels[kept]
+        return replace(self, segment=segment, units=units, channels=channels, words=words, context=None)
 
     def cut(self, first: int, stop: int) -> Self:
         """The part between these frames of the stream, with the words that lie in it."""
@@ -118,7 +119,6 @@ class Decoding:
     commands: Sequence[range] = ()  # the places of each one's words in the match, unless it is one bare command
     keyword_ends: range | None = None  # if given, this is no utterance: it is heard for the keywords that end here
     voice: Voice | None = None
-    is_unfinished: bool = False  # the utterance goes on: this is heard for an alert that should not wait for its end
 
     @property
     def extent(self) -> tuple[int, int]:

@@ -41,7 +41,7 @@ def decoding_of(search: Search, segment: Segment, alternatives: int) -> Decoding
 
 def along(path: Path, segment: Segment) -> Hypothesis:
     """The path, without its words."""
-    return Hypothesis(segment.cut(path.first, path.stop), path.units, path.channels)
+    return Hypothesis(segment.cut(path.first, path.stop), path.units, path.channels, context=segment)
 
 
 def part_of(path: Path, first: int, stop: int) -> Path:

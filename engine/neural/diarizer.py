@@ -1,7 +1,5 @@
 """Who spoke when: online clustering of a stream's utterances."""
 
-import copy
-
 import numpy as np
 
 from stentor.engine.decoder.hypothesis import Hypothesis, Voice
@@ -15,11 +13,6 @@ class OnlineDiarizer:
     def __init__(self, model: Voiceprints) -> None:
         self._model = model
         self._voices: list[Voice] = []
-
-    def guess(self, speech: Hypothesis) -> Voice | None:
-        fork = copy.copy(self)
-        fork._voices = list(self._voices)
-        return fork.label(speech)
 
     def label(self, speech: Hypothesis) -> Voice | None:
         mean, seconds = pooled_speech(speech)

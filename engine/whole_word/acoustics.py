@@ -8,7 +8,7 @@ import numpy as np
 from stentor.engine.arrays import Floats, Ints, Records, records
 from stentor.engine.decoder.topology import FILLER, SILENCE, Topology, Tracing
 from stentor.engine.features.cepstra import LOOKAHEAD, FeatureSet, FrontEnd
-from stentor.engine.features.spectrum import FRAME_STEP
+from stentor.engine.features.spectrum import BANDS, FRAME_STEP
 from stentor.engine.hmm.gaussians import Mixtures, moments
 from stentor.engine.model import Scorer, Scores
 from stentor.engine.whole_word.lexicon import FIRST_WORD_UNIT
@@ -54,23 +54,25 @@ class WordAcoustics:
 
     @cached_property
     def frame_type(self) -> np.dtype:
-        """The features, and the scores of the background's mixtures."""
+        """The features, the scores of the background's mixtures, and a row of `MelSpectrum`."""
+        background = ("silence", "f4"), ("fillers", "f4", (self.channels,))
         return np.dtype(
-            [("features", "f4", (sum(self.layout),)), ("silence", "f4"), ("fillers", "f4", (self.channels,))]
+            [("features", "f4", (sum(self.layout),)), *background, ("spectrum", "f4", (BANDS[self.rate] + 1,))]
         )
 
     def scorer(self) -> Scorer:
         return WordScorer(self)
 
-    def scores(self, features: Floats) -> Scores:
+    def scores(self, features: Floats) -> tuple[Floats, Floats]:
+        """[frames, units, channels], and the background's [frames, mixtures]."""
         terms = moments(features)
         units = self._units.score_moments(terms).reshape(len(terms), len(self.topology.log_transitions), self.channels)
         background = self.background.score_moments(terms)
         units[:, SILENCE], units[:, FILLER] = background[:, :1], background[:, 1:]
-        return Scores(units, records((features, background), self.frame_type))
+        return units, background
 
     def unit_scores(self, frames: Records) -> Floats:
-        return self.scores(frames["features"].copy()).units
+        return self.scores(frames["features"].copy())[0]
 
     def along(self, features: Floats, units: Ints) -> Floats:
         """Each frame's score in the best channel of its unit, if that belongs to a word."""
@@ -85,6 +87,10 @@ class WordAcoustics:
 class WordScorer:
     def __init__(self, acoustics: WordAcoustics) -> None:
         self._acoustics, self._front_end = acoustics, FrontEnd(acoustics.rate, acoustics.layout)
+        self._early: Floats = np.zeros((0, BANDS[acoustics.rate] + 1), np.float32)  # rows ahead of their features
 
     def push(self, samples: Floats, spectrum: Floats) -> Scores:
-        return self._acoustics.scores(self._front_end.push(samples, spectrum))
+        features, rows = self._front_end.push(samples, spectrum), np.concatenate((self._early, spectrum))
+        units, background = self._acoustics.scores(features)
+        self._early = rows[len(features) :]
+        return Scores(units, records((features, background, rows[: len(features)]), self._acoustics.frame_type))

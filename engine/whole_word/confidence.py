@@ -14,9 +14,19 @@ from stentor.engine.model import Thresholds
 from stentor.engine.whole_word import verifier
 from stentor.engine.whole_word.acoustics import WordAcoustics
 from stentor.engine.whole_word.lexicon import FIRST_WORD_UNIT, WordLexicon
+from stentor.engine.whole_word.templates import embed
 from stentor.engine.whole_word.verifier import Fit, Verifier
 
 SHORTEST_WORD = 20  # frames
+
+
+def _with_context(hypothesis: Hypothesis, word: Span) -> tuple[Floats, int, int]:
+    """The spectrum around a word, and its frames there. Earlier words are left out, since no training token had any."""
+    context = hypothesis.context or hypothesis.segment
+    origin = hypothesis.segment.first - context.first
+    earlier = [other.stop for other in hypothesis.words if other.stop <= word.first]
+    start = origin + max(earlier, default=0) if earlier or hypothesis.other_speech else 0
+    return context.frames["spectrum"][start:], origin + word.first - start, origin + word.stop - start
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,17 +61,23 @@ class WordConfidence:
     def word_features(self, hypothesis: Hypothesis, fit: Fit, word: Span) -> Doubles:
         units, first_units = hypothesis.units[word.first : word.stop], self.lexicon.first_units
         first, stop = int(units[0]), int(units[-1]) + 1
-        return verifier.word_features(
+        states, templates = slice(first - FIRST_WORD_UNIT, stop - FIRST_WORD_UNIT), self.verifier.templates
+        command = int(first_units.searchsorted(first, "right")) - 1
+        features = verifier.word_features(
             fit.sounds,
             units,
             word.first,
-            self.verifier.states[first - FIRST_WORD_UNIT : stop - FIRST_WORD_UNIT],
-            float(self.verifier.usual[first_units.searchsorted(first, "right") - 1]),
+            self.verifier.states[states],
+            float(self.verifier.usual[command]),
             fit.over_filler[word.first : word.stop],
             hypothesis.lead / sum(other.stop - other.first for other in hypothesis.words),
             float(self._usual_stays[first:stop].sum()),
             len(first_units) - 1,
         )
+        if templates is None:
+            return features
+        embeddings = embed(templates.network, *_with_context(hypothesis, word))
+        return np.concatenate((templates.features(embeddings, units, states, command), features))
 
     def _of_word(self, hypothesis: Hypothesis, fit: Fit, word: Span) -> float:
         first, last = int(hypothesis.units[word.first]), int(hypothesis.units[word.stop - 1])

@@ -8,6 +8,7 @@ import numpy as np
 from stentor.engine.arrays import Doubles, Flags, Floats, Ints
 from stentor.engine.kernels.jit import kernel
 from stentor.engine.whole_word.sound_network import NOISE, QUIET, STRIDE, SoundNetwork
+from stentor.engine.whole_word.templates import Templates
 
 # Stored models hold a weight for each feature, so they depend on how the features are defined.
 WORD_FEATURES: Final = 11
@@ -27,8 +28,9 @@ class Verifier:
 
     network: SoundNetwork
     states: Floats  # [word states, SOUNDS]: the mean of each state's `state_sounds` in training, of unit length
-    usual: Floats  # [commands]: the likeness to those states of a token that was held out
-    word_weights: Floats  # of `word_features`
+    usual: Floats  # [commands]: the similarity to those states of a token that was held out
+    templates: Templates | None  # None in models from before format 3
+    word_weights: Floats  # of the templates' features, if any, then `word_features`
     speech_weights: Floats  # of `speech_features`
 
 
@@ -69,16 +71,16 @@ def speech_features(fit: Fit, marked: Flags) -> Doubles:
 def state_sounds(sounds: Floats, units: Ints, first: int) -> tuple[Floats, Ints]:
     """For each state of a word that starts at frame `first`: its mean root probabilities, of unit length, and its stay.
 
-    The product of two such rows is their *likeness*, from 0 to 1.
+    The product of two such rows is their *similarity*, from 0 to 1.
     """
     lowest = units.min()
     rows = np.zeros((units.max() - lowest + 1, sounds.shape[1]), np.float32)
     stays = np.zeros(len(rows), np.int32)
     for t in range(len(units)):
-        row, heard = rows[units[t] - lowest], sounds[(first + t) // STRIDE]
+        row, frame = rows[units[t] - lowest], sounds[(first + t) // STRIDE]
         stays[units[t] - lowest] += 1
         for sound in range(len(row)):
-            row[sound] += np.sqrt(heard[sound])
+            row[sound] += np.sqrt(frame[sound])
     for row in rows:
         row /= np.sqrt(np.sum(row * row)) + np.float32(1e-9)
     return rows, stays
@@ -97,13 +99,13 @@ def word_features(
     commands: int,
 ) -> Doubles:
     """What tells a word from an impostor. `states` and `usual` are the word's own; `lead` is in nats a frame."""
-    heard, stays = state_sounds(sounds, units, first)
-    likeness = (heard * states).sum(axis=1)
-    count, mean, quarter = len(stays), likeness.mean(), max(1, len(stays) // 4)
+    rows, stays = state_sounds(sounds, units, first)
+    similarity = (rows * states).sum(axis=1)
+    count, mean, quarter = len(stays), similarity.mean(), max(1, len(stays) // 4)
     worst = 1.0
     for state in range(count - quarter + 1):
-        worst = min(worst, likeness[state : state + quarter].mean())
-    lead = max(0.0, min(lead, over_filler.mean() + 1, 3.0))  # the filler stands in for rivals beyond the beam
+        worst = min(worst, similarity[state : state + quarter].mean())
+    lead = max(0.0, min(lead, over_filler.mean() + 1, 3.0))  # the filler stands in for competitors beyond the beam
     return np.array(
         [
             mean,
@@ -115,7 +117,7 @@ def word_features(
             np.mean(stays == 1),  # impostors hurry through some states
             abs(np.log(len(units) / usual_frames)),
             np.log(count),
-            1 / commands,  # a lead over few rivals says little
+            1 / commands,  # a lead over few competitors says little
             1.0,
         ]
     )

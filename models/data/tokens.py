@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from stentor.engine.arrays import Floats
 from stentor.engine.audio.files import Audio, read_audio
@@ -26,6 +27,7 @@ class Token:
     stop: int
     channel: int
     fold: int  # tokens of one fold are held out together
+    spectrum: NDArray[np.float16] | None = None  # a row of `MelSpectrum` for each frame
 
     @property
     def speech(self) -> Floats:
@@ -37,7 +39,7 @@ class Token:
 
     def trimmed(self) -> "Token":
         weights = self.weights[self.first : self.stop]
-        return replace(self, features=self.speech, weights=weights, first=0, stop=len(weights))
+        return replace(self, features=self.speech, weights=weights, first=0, stop=len(weights), spectrum=None)
 
 
 def read_samples(row: Row, rate: int) -> Floats:
@@ -57,20 +59,25 @@ def row_error(row: Row, cause: str) -> ManifestError:
 
 def analyse(samples: Floats, rate: int, layout: FeatureSet) -> tuple[Floats, Floats]:
     """The features that a stream of `samples` gives, and each frame's log energy relative to the loudest."""
+    return _analysed(samples, rate, layout)[:2]
+
+
+def _analysed(samples: Floats, rate: int, layout: FeatureSet) -> tuple[Floats, Floats, Floats]:
     padded = np.pad(samples, (0, round((LOOKAHEAD + FRAME_STEP) * rate)))
     spectrum = MelSpectrum(rate, BANDS[rate]).push(padded)
     features = FrontEnd(rate, layout).push(padded, spectrum)
     energy = _energy(spectrum)[: len(features)]
-    return features, energy - energy.max()
+    return features, energy - energy.max(), spectrum
 
 
 def make_token(samples: Floats, rate: int, layout: FeatureSet, channel: int, fold: int) -> Token:
     """With a first guess at where the word lies, and without the far ends of long silences."""
-    features, energy = analyse(samples, rate, layout)
+    features, energy, spectrum = _analysed(samples, rate, layout)
     first, stop = _loud_stretch(energy)
     kept = slice(max(0, first - MARGIN), stop + MARGIN)
     weights = np.clip(1 + (energy[kept] + 20 * DECIBEL) / (25 * DECIBEL), 0.2, 1).astype(np.float32)
-    return Token(features[kept].copy(), weights, first - kept.start, stop - kept.start, channel, fold)
+    rows = spectrum[kept].astype(np.float16)
+    return Token(features[kept].copy(), weights, first - kept.start, stop - kept.start, channel, fold, rows)
 
 
 def speech_span(samples: Floats, rate: int) -> slice:

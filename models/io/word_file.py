@@ -11,9 +11,12 @@ from stentor.engine.arrays import Floats
 from stentor.engine.errors import ModelError
 from stentor.engine.features.cepstra import FEATURE_SETS, FeatureSetName
 from stentor.engine.hmm.gaussians import Mixtures
+from stentor.engine.neural.tower import Tower
+from stentor.engine.neural.towers import ROW_WIDTH, STACK
 from stentor.engine.whole_word.lexicon import FIRST_WORD_UNIT
 from stentor.engine.whole_word.sound_network import CONTEXT, SOUNDS, SoundNetwork
 from stentor.engine.whole_word.style_fusion import StyleFusion, summary_sizes
+from stentor.engine.whole_word.templates import TEMPLATE_FEATURES, Templates
 from stentor.engine.whole_word.verifier import SPEECH_FEATURES, WORD_FEATURES, Verifier
 from stentor.engine.whole_word.word_model import WordModel, WordStyleClassifier
 from stentor.models.training_options import Method, Name
@@ -47,7 +50,10 @@ def pack(model: WordModel) -> tuple[str, dict[str, Floats]]:
             f"judge.{name}": getattr(model.classifier, name) for name in ("channels", "typical", "matched", "unmatched")
         }
     tensors = {f"{name}.{f.name}": getattr(part, f.name) for name, part in parts.items() for f in fields(part)}
-    del tensors["verifier.network"]
+    del tensors["verifier.network"], tensors["verifier.templates"]
+    if templates := model.verifier.templates:
+        tensors |= {f"templates.network.{name}": tensor for name, tensor in templates.network.tensors.items()}
+        tensors |= {"templates.states": templates.states, "templates.consistency": templates.consistency}
     return Description.model_validate(model).model_dump_json(), tensors | {"moves": model.log_transitions}
 
 
@@ -117,13 +123,34 @@ class Reader:
             outputs = SOUNDS if layer.endswith("last") else self._tensors[layer].size // (inputs + 1)
             layers.append(self.bounded(layer, (inputs + 1, outputs)))
             inputs = outputs
+        templates = self.templates("templates", states, commands)
         return Verifier(
             SoundNetwork(*layers),
             self.bounded(f"{name}.states", (states, SOUNDS), 0),
             self.bounded(f"{name}.usual", (commands,), 0),
-            self.bounded(f"{name}.word_weights", (WORD_FEATURES,)),
+            templates,
+            self.bounded(f"{name}.word_weights", (WORD_FEATURES + (TEMPLATE_FEATURES if templates else 0),)),
             self.bounded(f"{name}.speech_weights", (SPEECH_FEATURES,)),
         )
+
+    def templates(self, name: str, states: int, commands: int) -> Templates | None:
+        prefix = f"{name}.network."
+        layers = {key.removeprefix(prefix): tensor for key, tensor in self._tensors.items() if key.startswith(prefix)}
+        if not layers:
+            return None
+        for key, tensor in layers.items():
+            if tensor.dtype.kind == "f":
+                self.bounded(prefix + key, tensor.shape)
+        try:
+            network = Tower(layers)
+            if network.inputs != STACK * ROW_WIDTH:
+                raise ValueError("it does not fit the front end")
+            if sum(key.endswith(".taps") for key in layers) != len(layers["lookaheads"]):
+                raise ValueError("its blocks do not match its lookaheads")
+        except (KeyError, ValueError, IndexError, TypeError) as error:
+            raise ModelError(f"`{name}.network` is damaged: {error}") from None
+        means = self.bounded(f"{name}.states", (states, network.outputs))
+        return Templates(network, means, self.bounded(f"{name}.consistency", (commands,), 0))
 
     def fusion(self, name: str, sources: int, statistics: int) -> StyleFusion:
         return StyleFusion(

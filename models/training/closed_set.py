@@ -29,7 +29,7 @@ class ClosedSet:
     def scores(self, samples: Floats) -> Floats:
         """[frames, units, channels], for samples at the model's rate."""
         model = self.model
-        return model.acoustics.scores(analyse(samples, model.rate, FEATURE_SETS[model.features])[0]).units
+        return model.acoustics.scores(analyse(samples, model.rate, FEATURE_SETS[model.features])[0])[0]
 
     def path(self, scores: Floats, word: str, channel: int | None = None) -> WordPath:
         """The best path through one word, between optional silences: in any channels, or in `channel` alone."""

@@ -3,8 +3,10 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Annotated
 
 import numpy as np
+import typer
 
 from stentor.engine import Audio, Recognizer
 from stentor.engine.arrays import Doubles, Floats
@@ -15,6 +17,10 @@ from stentor.models.recipe.whole_word.rejection_trials import FITTED, RATE, REPO
 from stentor.models.training import verification
 
 DECAY = 1.0  # on the squared weights of standardised features
+# Of a model's wrong words together, beside 1 for its right ones. It is the highest multiple of 0.5 at which no model
+# in FITTED loses over two points of its validation words, against a verifier without templates.
+IMPOSTOR_WEIGHT = 1.5
+TASK_WEIGHT = 300
 
 Example = tuple[Doubles, bool]  # features, and whether to accept
 
@@ -46,29 +52,37 @@ def speech_examples(model: WordModel, trial: Trial, paths: Sequence[Hypothesis])
         yield model.confidence.speech_features(path), trial.kind != "noise"
 
 
-def regression(examples: Sequence[Example]) -> Floats:
+def regression(examples: Sequence[Example], counts: Doubles | None = None) -> Floats:
     """Logistic. The last feature is the constant 1."""
     features, right = map(np.array, zip(*examples, strict=True))
     centre, spread = features.mean(axis=0), features.std(axis=0) + 1e-9
     centre[-1], spread[-1] = 0, 1
-    weights = logistic_regression((features - centre) / spread, right, ridge=DECAY) / spread
+    weights = logistic_regression((features - centre) / spread, right, counts, DECAY) / spread
     weights[-1] -= weights @ centre
     return np.asarray(weights, np.float32)
 
 
-def fit_weights(corpora: Corpora) -> dict[str, Floats]:
+def balanced(examples: Sequence[Example], impostor_weight: float) -> Doubles:
+    """Every model counts the same, however many right and wrong words its trials gave."""
+    right = np.array([is_right for _, is_right in examples])
+    return TASK_WEIGHT * np.where(right, 1 / right.sum(), impostor_weight / (~right).sum())
+
+
+def fit_weights(corpora: Corpora, impostor_weight: float) -> dict[str, Floats]:
     words: list[Example] = []
     speech: list[Example] = []
+    counts = []
     for task in FITTED:
-        model = corpora.model(task)
+        model, before = corpora.model(task, Split.VALIDATION), len(words)
         for trial, paths in decoded(model, corpora.fitting_trials(task, model.commands)):
             words += word_examples(model, trial, paths)
             speech += speech_examples(model, trial, paths)
-    return {"word_weights": regression(words), "speech_weights": regression(speech)}
+        counts.append(balanced(words[before:], impostor_weight))
+    return {"word_weights": regression(words, np.concatenate(counts)), "speech_weights": regression(speech)}
 
 
-def measure(model: WordModel, trials: Iterable[Trial]) -> list[str]:
-    """One row of the table, under default options."""
+def tally(model: WordModel, trials: Iterable[Trial]) -> Counter[str]:
+    """Under default options."""
     recognizer, counts = Recognizer(model), Counter[str]()
     for trial in trials:
         utterances = recognizer.recognize(Audio(trial.samples, RATE))["utterances"]
@@ -77,10 +91,14 @@ def measure(model: WordModel, trials: Iterable[Trial]) -> list[str]:
         counts[f"{trial.kind} right"] += text == " ".join(trial.said)
         counts[f"{trial.kind} taken"] += bool(text)
         counts[f"{trial.kind} detected"] += bool(utterances)
+    return counts
+
+
+def table_row(counts: Counter[str]) -> list[str]:
     return [
         f"{counts['known right'] / counts['known']:.1%} of {counts['known']}",
         str(counts["known"] - counts["known taken"]),
-        f"{counts['unknown taken']} of {counts['unknown']}",
+        f"{counts['unknown taken'] / counts['unknown']:.1%} of {counts['unknown']}",
         f"{counts['noise taken']} of {counts['noise']}",
         f"{counts['noise detected']} of {counts['noise']}",
     ]
@@ -92,11 +110,17 @@ def store(changes: Mapping[str, np.ndarray]) -> None:
     np.savez(verification.CONSTANTS, **constants)
 
 
-def rejection(speech: Path, split: Split = Split.VALIDATION, fit: bool = False, packs: Path | None = None) -> None:
+def rejection(
+    speech: Path,
+    split: Split = Split.VALIDATION,
+    fit: bool = False,
+    packs: Path | None = None,
+    impostor_weight: Annotated[float, typer.Option(help="A fit with a higher one rejects more.")] = IMPOSTOR_WEIGHT,
+) -> None:
     """Measure how whole-word models reject unknown words and noise.
 
-    SPEECH holds the manifests commands, crema, an4 and noise. `--fit` first fits the verifier's weights, and `--packs`
-    its network too. Fitting rewrites models/bundled/verifier.npz, and never reads test rows.
+    SPEECH holds the manifests commands, crema, arabic, an4 and noise. `--fit` first fits the verifier's weights, and
+    `--packs` its network too. Fitting rewrites models/bundled/verifier.npz, and never reads test rows.
     """
     corpora = Corpora(speech)
     if packs:
@@ -104,9 +128,12 @@ def rejection(speech: Path, split: Split = Split.VALIDATION, fit: bool = False, 
 
         store({name: layer.astype(np.float16) for name, layer in train_network(packs).items()})
     if fit or packs:
-        store(fit_weights(corpora))
+        store(fit_weights(corpora, impostor_weight))
     print("| model | its own texts right | rejected | other texts taken | noises taken | noises with an utterance |")
     print("|---" * 6 + "|")
-    for name, task in REPORTED.items():
-        model = corpora.model(task)
-        print("|", " | ".join([name, *measure(model, corpora.trials(task, model.commands, split))]), "|", flush=True)
+    for name, tasks in REPORTED.items():
+        counts = Counter[str]()
+        for task in tasks:
+            model = corpora.model(task, split)
+            counts += tally(model, corpora.trials(task, model.commands, split))
+        print("|", " | ".join([name, *table_row(counts)]), "|", flush=True)
