@@ -97,7 +97,7 @@ def test_one_long_recording_of_each_style_is_enough(en, clips):
 
 def test_too_little_of_a_style_is_named(en, rows):
     with pytest.raises(ManifestError, match="too little speech in the style 'Soft'"):
-        adapt(en, [*rows[:6], next(row for row in rows if row.style == "Soft")])
+        adapt(en, [*rows[:6], next(row for row in rows if row.style == "Soft")], neutral="Soft")
 
 
 def test_mistakes_are_named(en, word_model):
