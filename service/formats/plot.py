@@ -10,7 +10,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from stentor.engine.arrays import Doubles
-from stentor.engine.events import Result, Trace, Utterance, Word
+from stentor.engine.events import Result, Trace, Utterance, Word, said_words
+from stentor.service.formats.plot_labels import Label, labels_of
 from stentor.service.formats.tracks import Track, episodes, tracks_of
 
 # After Okabe and Ito. Lanes are named and probability is thickness, so no fact rests on colour.
@@ -18,7 +19,7 @@ COLOURS = ("#56b4e9", "#d55e00", "#cc79a7", "#e6b400", "#0072b2", "#009e73", "#8
 INK, FAINT, STRESS = "#1d2329", "#d9dcdf", "#d55e00"
 WIDTH, ROW, DPI = 12.0, 0.42, 130  # inches
 MOST_POINTS = 1500  # about one for each pixel
-LETTERS_ACROSS = 150
+LINE = 0.4  # of a row, for each line of the labels
 AS_TYPED: dict[str, Any] = {"parse_math": False, "usetex": False}  # else `$` in a name would start a formula
 
 _drawing = threading.Lock()  # Matplotlib is not thread-safe
@@ -26,12 +27,14 @@ _drawing = threading.Lock()  # Matplotlib is not thread-safe
 
 def png(result: Result, title: str | None) -> bytes:
     tracks, styles, end = tracks_of(result), result["styles"], max(result["duration"], 0.001)
-    rows = [1.5, min(len(styles), 16), 2] if styles else [1.5]
+    labels = [labels_of(track.utterances, end) for track in tracks]
+    lines = max((label.line + len(label.lines) for own in labels for label in own), default=1)
+    rows = [LINE * (lines + 1.5), *([min(len(styles), 16), 2] if styles else [])]
     with _drawing:
         figure = Figure((WIDTH, 1 + ROW * (sum(rows) + 1) * len(tracks)), DPI, layout="constrained")
         grid = figure.subplots(len(rows) * len(tracks), sharex=True, squeeze=False, height_ratios=rows * len(tracks))
-        for track, (words, *others) in zip(tracks, grid.reshape(len(tracks), -1), strict=True):
-            _draw_words(words, track, end)
+        for track, own, (words, *others) in zip(tracks, labels, grid.reshape(len(tracks), -1), strict=True):
+            _draw_words(words, track, own, lines)
             if others:
                 _draw_lanes(others[0], track, styles, result["frame_step"])
                 _draw_level(others[1], track, result["frame_step"], end)
@@ -48,22 +51,21 @@ def png(result: Result, title: str | None) -> bytes:
     return picture.getvalue()
 
 
-def _draw_words(axes: Axes, track: Track, end: float) -> None:
+def _draw_words(axes: Axes, track: Track, labels: list[Label], lines: int) -> None:
+    """A stroke for each word, and under them the labels, each hanging from its utterance's start."""
     heard = track.utterances
-    spans: list[Word | Utterance] = [word for each in heard for word in each["words"]]
-    spans += [each for each in heard if not each["words"]]
+    spans: list[Word | Utterance] = [word for each in heard for word in said_words(each)]
+    spans += [each for each in heard if not said_words(each)]
     starts, ends = [span["start"] for span in spans], [span["end"] for span in spans]
-    axes.plot(*_segments(starts, ends, np.zeros(len(spans))), "|-", color=INK, linewidth=1, markersize=5)
-    free = 0.0
-    for each in heard:
-        if each["start"] >= free:  # a label that would overprint the last is left out
-            text = _short(each["text"] or "(no match)", 60)
-            name = _short(each["speaker"]["name"] or "unknown", 30) if each["speaker"] else ""
-            for label, y, colour in ((text, 0.5, INK), (name, -0.6, "#5c6670")):
-                axes.text(each["start"], y, label, size=9, color=colour, va="center", clip_on=True, **AS_TYPED)
-            free = each["start"] + (max(len(text), len(name)) + 1) * end / LETTERS_ACROSS
-    axes.set(ylim=(-1, 1))
-    axes.set_yticks([0], [f"{track.label} words".strip()])
+    axes.plot(*_segments(starts, ends, np.full(len(spans), -0.8)), "|-", color=INK, linewidth=1, markersize=5)
+    axes.vlines([label.time for label in labels], -0.8, [label.line for label in labels], color=COLOURS[0], lw=0.8)
+    paper = {"facecolor": "white", "edgecolor": "none", "pad": 0.5}
+    for _, left, line, text in labels:
+        axes.text(left, line, "\n".join(text), size=9, color=INK, va="top", bbox=paper, clip_on=True, **AS_TYPED)
+    if len(labels) < len(heard):
+        axes.set_title(f"{len(labels)} of {len(heard)} utterances are labelled", loc="right", size=9, color=INK)
+    axes.set(ylim=(lines + 0.2, -1.3))
+    axes.set_yticks([-0.8], [f"{track.label} words".strip()])
 
 
 def _draw_lanes(axes: Axes, track: Track, styles: list[str], step: float) -> None:

@@ -38,6 +38,7 @@ class ModelInfo(OpenAiModel):
     name: str
     sample_rate: int
     frame_step: float
+    diarizes: bool
     styles: list[str]
     stressed: list[str]
     commands: list[str]
@@ -76,6 +77,7 @@ def get_model(name: str, models: ModelsDep, settings: SettingsDep) -> ModelInfo:
         "name": name,
         "sample_rate": model.rate,
         "frame_step": model.acoustics.frame_step,
+        "diarizes": model.diarizer() is not None,
         "styles": list(model.styles) if stress else [],
         "stressed": list(model.stressed) if stress else [],
         "commands": list(model.commands),

@@ -20,6 +20,7 @@ from stentor.engine.summary import summary_of
 from stentor.models.data.synthetic import say
 from stentor.service import formats
 from stentor.service.formats import FORMATS, FormatError, render
+from stentor.service.formats.plot_labels import LETTERS_ACROSS, labels_of
 
 CHECKOUT = Path(__file__).parents[2]
 AWKWARD = '<b>"Zoë" & --> {\\an8} $\\x$'
@@ -147,6 +148,21 @@ def test_the_plot_shows_each_style_where_it_was_spoken(result):
     neutral, angry = np.nonzero(blue - red > 80), np.nonzero(red - blue > 120)
     assert np.median(neutral[1]) < pixels.shape[1] / 2 < np.median(angry[1])
     assert np.median(neutral[0]) < np.median(angry[0])
+
+
+def test_the_plot_names_every_utterance_of_a_busy_half_minute_in_full(result):
+    text = "speedbird four two seven turn left heading two seven zero and climb to flight level three one zero"
+    busy = [result["utterances"][0] | {"start": start, "text": text} for start in range(0, 30, 2)]
+    labels = labels_of(busy, 30)
+    assert [" ".join(label.lines) for label in labels] == [f"ada: {text}"] * 15
+    letters = [
+        (label.line + down, round(label.left * LETTERS_ACROSS / 30) + across)
+        for label in labels
+        for down, line in enumerate(label.lines)
+        for across in range(len(line))
+    ]
+    assert len(set(letters)) == len(letters)
+    assert max(across for _, across in letters) < LETTERS_ACROSS
 
 
 @pytest.mark.parametrize("name", sorted(FORMATS.keys() - {"frames", "alerts"}))

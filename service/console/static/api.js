@@ -2,22 +2,30 @@
 
 import { $, confirmed } from "./dom.js";
 import { forThisTab } from "./memory.js";
-import { sentence } from "./notices.js";
+import { complain, sentence, withdraw } from "./notices.js";
+import { Problem, problem, unreachable } from "./problem.js";
 
-export class Problem extends Error {
-  constructor({ code, message }) {
-    super(message);
-    this.code = code;
-  }
-}
+export const PATIENCE_SECONDS = 3;
 
-export const unreachable = () =>
-  new Problem({
-    code: "unreachable",
-    message: "the server cannot be reached. Check that it is running, and try again",
-  });
+/** `key`: a new one has worked. `lost`: the server cannot be reached. */
+export const serverEvents = new EventTarget();
 
 export const currentKey = () => forThisTab.stentorKey;
+
+const stalled = new Set();
+
+/** Warns for as long as any call has waited too long. */
+export function setStalled(call, isStalled) {
+  if (isStalled && !stalled.size)
+    complain("The server is not answering", problem("stalled", "results are late, and may not come"));
+  stalled[isStalled ? "add" : "delete"](call);
+  if (!stalled.size) withdraw("stalled");
+}
+
+export function lost() {
+  serverEvents.dispatchEvent(new Event("lost"));
+  return unreachable();
+}
 
 let asking = null; // calls that are refused together share one dialog
 
@@ -33,38 +41,57 @@ export function askForKey(reason) {
   return asking;
 }
 
+async function send(path, init, key) {
+  const timer = init.body ? null : setTimeout(setStalled, 1000 * PATIENCE_SECONDS, init, true); // uploads take time
+  try {
+    const response = await fetch(path, { ...init, headers: key ? { Authorization: `Bearer ${key}` } : {} });
+    if (![502, 504].includes(response.status)) return response; // those are a proxy's, with no server behind it
+  } catch {
+    init.signal?.throwIfAborted();
+  } finally {
+    clearTimeout(timer);
+    setStalled(init, false);
+  }
+  throw lost();
+}
+
 /** The response, or a Problem. It asks for a key when one would help, and keeps a key only once it has worked. */
 export async function request(path, init = {}, key = currentKey()) {
-  let response;
-  try {
-    response = await fetch(path, { ...init, headers: key ? { Authorization: `Bearer ${key}` } : {} });
-  } catch (error) {
-    throw init.signal?.aborted ? error : unreachable();
+  const response = await send(path, init, key);
+  if (![401, 403].includes(response.status) && key && key !== currentKey()) {
+    forThisTab.stentorKey = key;
+    serverEvents.dispatchEvent(new Event("key"));
   }
-  if (response.status !== 401 && response.status !== 403 && key) forThisTab.stentorKey = key;
   if (response.ok) return response;
 
-  const problem = await problemOf(response);
-  const needsAdmin = problem.code === "forbidden" && key && path.startsWith("v1/speakers/");
-  if (problem.code !== "unauthorized" && !needsAdmin) throw problem;
+  const refusal = await problemOf(response);
+  const needsAdmin = refusal.code === "forbidden" && key && path.startsWith("v1/speakers/");
+  if (refusal.code !== "unauthorized" && !needsAdmin) throw refusal;
   const another = await askForKey(
-    key ? sentence(problem.message) : "This server needs a key. Its operator can give you one.",
+    key ? sentence(refusal.message) : "This server needs a key. Its operator can give you one.",
   );
   if (another) return request(path, init, another);
-  throw needsAdmin
-    ? problem
-    : new Problem({ code: problem.code, message: "this server needs a key: choose API key to enter one" });
+  throw needsAdmin ? refusal : problem(refusal.code, "this server needs a key: choose API key to enter one");
 }
 
 export const json = async (...call) => (await request(...call)).json();
 
+/** Posts a file with its options, and yields the answer's body as it comes. `decoder` may make text of it. */
+export async function* upload(path, file, options, signal, decoder = new TransformStream()) {
+  const unreadable = () => Promise.reject(problem("bad_audio", "the file has changed or moved since it was chosen"));
+  await file.slice(0, 1).arrayBuffer().catch(unreadable); // `fetch` would blame the network
+  const body = new FormData();
+  body.append("file", file);
+  body.append("options", JSON.stringify(options));
+  const reader = (await request(path, { method: "POST", body, signal })).body.pipeThrough(decoder).getReader();
+  const next = () => reader.read().catch((error) => Promise.reject(signal.aborted ? error : lost()));
+  for (let piece; !(piece = await next()).done;) yield piece.value;
+}
+
 async function problemOf(response) {
   const body = await response.json().catch(() => null); // a proxy's own error page is not JSON
-  const fallback = {
-    code: "http",
-    message: `the server, or a proxy before it, answered ${response.status} ${response.statusText}`.trim(),
-  };
-  return new Problem(body?.message ? body : fallback);
+  if (body?.message) return new Problem(body);
+  return problem("http", `the server, or a proxy before it, answered ${response.status} ${response.statusText}`.trim());
 }
 
 $("key-open").hidden = !currentKey();

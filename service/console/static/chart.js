@@ -2,27 +2,31 @@
 
 import { $, element } from "./dom.js";
 import { drawLanes, drawSound, drawStress, runsInView } from "./draw-trace.js";
-import { drawUtterances } from "./draw-words.js";
-import { STYLE_COLOURS, clock, paintSwatch } from "./marks.js";
+import { drawKeywords, drawUtterances } from "./draw-words.js";
+import { STYLE_COLOURS, clock, swatch } from "./marks.js";
 
 const TICKS = [1, 2, 5, 10, 30, 60];
 const LEAST_TICK_PIXELS = 64;
 
-const canvas = $("canvas");
-const pen = canvas.getContext("2d");
+const [canvas, overview] = [$("canvas"), $("overview")];
 let layout = null;
 
-export function setLanes(styles) {
-  const lanes = styles.map((style, channel) => {
-    const swatch = paintSwatch(element("i", { className: "swatch" }), channel);
-    const lane = element("div", { title: style }, swatch, element("bdi", {}, style));
-    lane.dataset.row = "lane";
-    return lane;
-  });
-  $("lanes").replaceChildren(...lanes);
-  document.body.classList.toggle("no-stress", !styles.length);
+export function setRows({ result, tracks }) {
+  const row = (name, title, ...mark) => {
+    const label = element("div", { title }, ...mark, element("bdi", {}, title));
+    label.dataset.row = name;
+    return label;
+  };
+  const perTrack = (name, title) =>
+    tracks.map((_, track) => row(name, tracks.length > 1 ? `${title} ${track}` : title));
+  $("lanes").replaceChildren(...result.styles.map((style, channel) => row("lane", style, swatch(channel))));
+  $("word-rows").replaceChildren(...perTrack("words", tracks.length > 1 ? "Track" : "Words"));
+  $("speaker-rows").replaceChildren(...perTrack("speaker", "Speaker"));
   forgetLayout();
 }
+
+/** The track whose words are at this height, or -1. */
+export const trackAt = (y) => layout.rows.words.findIndex(({ top, bottom }) => top <= y && y < bottom);
 
 /** Call when the size or the theme has changed. */
 export function forgetLayout() {
@@ -30,8 +34,8 @@ export function forgetLayout() {
 }
 
 function measure() {
-  const { top, width, height } = canvas.getBoundingClientRect();
-  const rows = { lane: [] };
+  const { top } = canvas.getBoundingClientRect();
+  const rows = { lane: [], words: [], speaker: [] };
   for (const label of $("rows").querySelectorAll("[data-row]")) {
     const box = label.getBoundingClientRect();
     const row = {
@@ -40,7 +44,7 @@ function measure() {
       middle: box.top - top + box.height / 2,
       height: box.height,
     };
-    if (label.dataset.row === "lane") rows.lane.push(row);
+    if (rows[label.dataset.row]) rows[label.dataset.row].push(row);
     else rows[label.dataset.row] = row;
   }
   rows.lanesTop = $("lanes").getBoundingClientRect().top - top;
@@ -49,39 +53,67 @@ function measure() {
     return getComputedStyle(canvas).color;
   };
   const colours = Object.fromEntries(
-    ["ink", "muted", "line", "edge", "card", "hot", "calm"].map((name) => [name, colour(name)]),
+    ["ink", "muted", "line", "edge", "card", "hot", "calm", "accent"].map((name) => [name, colour(name)]),
   );
   colours.styles = Array.from({ length: STYLE_COLOURS }, (_, channel) => colour(`style-${channel}`));
   const { fontFamily, fontSize } = getComputedStyle(canvas);
   const font = (scale, weight = 400) => `${weight} ${scale * parseFloat(fontSize)}px ${fontFamily}`;
-  Object.assign(canvas, { width: Math.round(width * devicePixelRatio), height: Math.round(height * devicePixelRatio) });
-  pen.scale(devicePixelRatio, devicePixelRatio);
-  return { width, height, rows, colours, font };
+  return { rows, colours, font, chart: surface(canvas), overview: surface(overview) };
 }
 
-/** Draws `span` seconds of the take from `start`. `cursor` is a time, or null. */
-export function draw(take, { start, span, cursor, threshold, live }) {
-  layout ??= measure();
-  const { width, height, colours } = layout;
-  const x = (time) => ((time - start) / span) * width;
+function surface(node) {
+  const { width, height } = node.getBoundingClientRect();
+  Object.assign(node, { width: Math.round(width * devicePixelRatio), height: Math.round(height * devicePixelRatio) });
+  const pen = Object.assign(node.getContext("2d"), { textBaseline: "middle", lineJoin: "round", lineCap: "round" });
+  pen.scale(devicePixelRatio, devicePixelRatio);
   const fill = (colour, alpha, ...box) => {
     Object.assign(pen, { fillStyle: colour, globalAlpha: alpha }).fillRect(...box);
     pen.globalAlpha = 1;
   };
   const write = (text, left, y, colour, font) =>
     Object.assign(pen, { fillStyle: colour, font }).fillText(text, left, y);
-  const scene = { ...layout, pen, take, start, end: start + span, x, fill, write };
+  return { width, height, pen, fill, write };
+}
 
-  Object.assign(pen, { textBaseline: "middle", lineJoin: "round", lineCap: "round" }).clearRect(0, 0, width, height);
+/** Draws `span` seconds of the take from `start`, and all of it under the slider. `cursor` is a time, or null. */
+export function draw(take, { start, span, peaks, cursor, following }) {
+  layout ??= measure();
+  const { colours, rows, chart } = layout;
+  const x = (time) => ((time - start) / span) * chart.width;
+  const scene = { ...layout, ...chart, take, peaks, start, end: start + span, x };
+
+  chart.pen.clearRect(0, 0, chart.width, chart.height);
   drawGrid(scene);
-  drawUtterances(scene, live ? take.inProgress() : null);
+  drawUtterances(scene);
   drawSound(scene);
-  if (take.result.trace) {
+  drawKeywords(scene);
+  if (take.trace) {
     const runs = runsInView(scene);
     drawLanes(scene, runs);
-    drawStress(scene, runs, threshold);
+    drawStress(scene, runs);
   }
-  if (cursor !== null) fill(live ? colours.hot : colours.ink, 0.7, x(cursor) - 0.5, 0, 1, layout.rows.axis.top + 4);
+  if (cursor !== null) chart.fill(following ? colours.hot : colours.ink, 0.7, x(cursor) - 0.5, 0, 1, rows.axis.top + 4);
+  drawOverview({ ...scene, ...layout.overview });
+}
+
+/** A bar for each utterance, as high as its stress; alerts above, keywords below, and the part in view shaded. */
+function drawOverview({ take, colours, start, end, pen, width, height, fill }) {
+  const { duration, utterances } = take.result;
+  const x = (time) => (Math.min(time, duration) / duration) * width;
+  const box = (from, to, least) => [x(from), Math.max(least, x(to) - x(from))];
+  pen.clearRect(0, 0, width, height);
+  if (!duration) return;
+  fill(colours.ink, 0.09, x(start), 0, Math.max(2, x(end) - x(start)), height);
+  for (const utterance of utterances) {
+    const level = utterance.stress?.level ?? 0.3;
+    const [[left, length], tall] = [box(utterance.start, utterance.end, 1), 3 + level * (height - 21)];
+    fill(level >= 0.5 ? colours.hot : colours.calm, 0.7, left, height - 9 - tall, length, tall);
+  }
+  for (const mark of take.marks) {
+    const [left, length] = box(mark.start, mark.end, 5);
+    if (mark.kind === "alert") fill(colours.hot, 1, left, 0, length, 7);
+    else fill(colours.accent, 1, left, height - 7, length, 7);
+  }
 }
 
 function drawGrid({ rows, colours, width, start, end, x, fill, write, font }) {
@@ -91,7 +123,7 @@ function drawGrid({ rows, colours, width, start, end, x, fill, write, font }) {
     fill(colours.edge, 1, x(time), rows.axis.top, 1, 4);
     write(clock(time, false), x(time) + 5, rows.axis.middle, colours.muted, font(0.78));
   }
-  const rules = [rows.speaker.top, rows.speaker.bottom - 1];
+  const rules = [rows.speaker[0].top, rows.axis.top - 1];
   if (rows.lane.length) rules.push(rows.lanesTop, rows.stress.top);
   for (const y of rules) fill(colours.line, 1, 0, y, width, 1);
   rows.lane.forEach((lane, channel) => {

@@ -22,6 +22,20 @@ export function confirmed(dialog) {
   });
 }
 
+/** Asks before something that cannot be undone. */
+export function agreed(action, subject, reason) {
+  $("ask-action").textContent = action;
+  $("ask-yes").textContent = action.split(" ")[0];
+  $("ask-subject").textContent = subject;
+  $("ask-reason").textContent = reason;
+  return confirmed($("ask-dialog"));
+}
+
+/** For a button whose meaning changes when it is pressed: a double click's second half must not undo its first. */
+export function onPress(button, act) {
+  button.addEventListener("click", (event) => (event.detail > 1 ? event.preventDefault() : act?.()));
+}
+
 /** Calls back with the chosen files, even when they are the same as last time. */
 export function onFiles(input, take) {
   input.addEventListener("change", () => {

@@ -2,23 +2,25 @@
 
 import { json, request } from "./api.js";
 import { $, element } from "./dom.js";
-import { complain, dismiss } from "./notices.js";
+import { complain, withdraw } from "./notices.js";
 import { currentTake } from "./timeline.js";
 
 let formats = [];
 
 export async function loadFormats() {
-  if (formats.length) return;
-  ({ formats } = await json("v1/formats"));
-  $("format").replaceChildren(new Option("JSON", "json"), ...formats.map(({ name, title }) => new Option(title, name)));
+  const chosen = $("format").value;
+  formats = (await json("v1/formats")).formats.filter(({ unavailable }) => !unavailable);
+  const choices = [{ name: "json", title: "JSON" }, ...formats];
+  $("format").replaceChildren(...choices.map(({ name, title }) => new Option(title, name, false, name === chosen)));
 }
 
 async function download() {
-  const { result, file } = currentTake();
+  const { result, recording } = currentTake();
+  const { file } = recording;
   const format = formats.find(({ name }) => name === $("format").value);
   let blob;
   if (format) {
-    const body = JSON.stringify(format.needs_trace ? result : { ...result, trace: undefined });
+    const body = JSON.stringify(format.needs_trace ? result : { ...result, trace: undefined, traces: undefined });
     const query = new URLSearchParams(file ? { file: file.name } : {});
     blob = await (await request(`v1/formats/${format.name}?${query}`, { method: "POST", body })).blob();
   } else {
@@ -30,4 +32,7 @@ async function download() {
   setTimeout(URL.revokeObjectURL, 60_000, link.href);
 }
 
-$("download").addEventListener("click", () => download().then(dismiss, (error) => complain("Cannot download", error)));
+$("download").addEventListener("click", () => {
+  withdraw("Cannot download");
+  download().catch(({ message }) => complain("Cannot download", { message }));
+});

@@ -1,11 +1,11 @@
 // The rows that are drawn frame by frame: sound, lanes and stress. Probability is thickness, never just colour.
 
 import { STYLE_COLOURS } from "./marks.js";
-import { PEAK_STEP, lastBefore } from "./take.js";
+import { PEAK_STEP } from "./sound.js";
 
 const POINT_PIXELS = 2.5; // frames that would be narrower are pooled
 const QUIETEST_DECIBELS = 54;
-const ALERT_HEIGHT = 16;
+const ALERT_HEIGHT = 19;
 
 /** Groups of `size` steps, as [first, left, right] in pixels. They are fixed in time, so they do not shimmer. */
 function* groupsInView({ start, end, x }, step, size) {
@@ -54,11 +54,11 @@ function ribbon(pen, run, middle, height) {
 }
 
 export function drawSound(scene) {
-  const { take, rows, colours, fill } = scene;
+  const { peaks, rows, colours, fill } = scene;
   const size = groupSize(scene, PEAK_STEP, 3.5);
   for (const [first, left, right] of groupsInView(scene, PEAK_STEP, size)) {
-    if (first >= take.peaks.length) break;
-    const decibels = 20 * Math.log10(Math.max(...take.peaks.slice(first, first + size)));
+    if (first >= peaks.length) break;
+    const decibels = 20 * Math.log10(Math.max(...peaks.slice(first, first + size)) / 32768);
     const loudness = Math.min(1, Math.max(0, 1 + decibels / QUIETEST_DECIBELS));
     const height = Math.max(1, loudness ** 2 * rows.sound.height);
     fill(colours.calm, 0.8, left, rows.sound.middle - height / 2, 0.55 * (right - left), height);
@@ -92,8 +92,9 @@ export function drawLanes({ pen, rows, colours }, runs) {
   Object.assign(pen, { lineWidth: 2.5, globalAlpha: 1 }).stroke(stays);
 }
 
-export function drawStress(scene, runs, threshold) {
-  const { pen, rows, colours, width } = scene;
+export function drawStress(scene, runs) {
+  const { pen, take, rows, colours, width } = scene;
+  const threshold = take.recording?.options.alert.threshold;
   const [top, bottom] = [rows.stress.top + ALERT_HEIGHT + 5, rows.stress.bottom - 1];
   const y = (level) => bottom - level * (bottom - top);
   const heat = pen.createLinearGradient(0, y(0.25), 0, y(0.7));
@@ -119,14 +120,16 @@ export function drawStress(scene, runs, threshold) {
   drawAlerts(scene);
 }
 
+/** Solid over the stressed speech that raised it, and pale for as long as it stays raised. */
 function drawAlerts({ take, rows, colours, start, end, x, fill, write, font }) {
-  const { alerts, duration } = take.result;
-  for (let index = Math.max(0, lastBefore(alerts, "time", start)); alerts[index]?.time < end; index++) {
-    if (alerts[index].state !== "raised") continue;
-    const [left, right] = [Math.max(-2, x(alerts[index].time)), x(alerts[index + 1]?.time ?? duration)];
-    fill(colours.hot, 0.13, left, rows.stress.top + 1, right - left, ALERT_HEIGHT);
-    fill(colours.hot, 1, left, rows.stress.top + 1, 2, ALERT_HEIGHT);
-    if (right - left > 50)
-      write("▲ Alert", left + 7, rows.stress.top + 1.5 + ALERT_HEIGHT / 2, colours.hot, font(0.76, 600));
+  const top = rows.stress.top + 1;
+  for (const mark of take.marks) {
+    const until = mark.cleared?.time ?? take.result.duration;
+    if (mark.kind !== "alert" || mark.start > end || until < start) continue;
+    const [left, right] = [x(mark.start), Math.max(x(mark.end), x(mark.start) + 58)];
+    fill(colours.hot, 0.18, left, top, x(until) - left, ALERT_HEIGHT);
+    fill(colours.hot, 1, left, top, right - left, ALERT_HEIGHT);
+    const from = Math.max(left, Math.min(0, right - 58)) + 6; // stays in view while its alert does
+    write("▲ Alert", from, top + 0.5 + ALERT_HEIGHT / 2, colours.card, font(0.87, 650));
   }
 }

@@ -1,53 +1,54 @@
-// A file's way in, by button or by dropping, and its way to a take.
+// The ways in for files and folders: by button, or by dropping.
 
-import { json } from "./api.js";
 import { $, onFiles } from "./dom.js";
-import { Take } from "./take.js";
-import { currentTake, refresh } from "./timeline.js";
+import { complain } from "./notices.js";
 
-const LONGEST_OUTLINE = 600; // seconds; the browser decodes a whole file at once
-const OUTLINE_RATE = 8000;
+// What lies beside recordings in a folder. The server judges all else by its content.
+const NOT_SOUND =
+  /(^|\/)\.|\.(txt|md|jsonl?|[ct]sv|xml|html?|log|pdf|docx?|xlsx?|png|jpe?g|srt|vtt|rttm|textgrid|ini|db)$/i;
 
-export async function recognizeFile(file, options, signal) {
-  const body = new FormData();
-  body.append("file", file);
-  body.append("options", JSON.stringify({ ...options, trace: true }));
-  await file
-    .slice(0, 1)
-    .arrayBuffer()
-    .catch(() => {
-      throw new Error("it is a folder, or it has changed since it was chosen"); // `fetch` would blame the network
-    });
-  const take = new Take(await json("v1/recognize", { method: "POST", body, signal }), file);
-  if (file === currentTake().file) take.peaks = currentTake().peaks;
-  else if (take.result.duration <= LONGEST_OUTLINE) addOutline(take);
-  return take;
+const called = (entry, method) => new Promise((resolve, reject) => entry[method](resolve, reject));
+
+async function filesUnder(entry) {
+  if (entry.isFile) return [[entry.fullPath.slice(1), await called(entry, "file")]];
+  const [reader, found] = [entry.createReader(), []];
+  for (let some; (some = await called(reader, "readEntries")).length;)
+    for (const inner of some) found.push(await filesUnder(inner));
+  return found.flat();
 }
 
-/** The server reads more formats than a browser does. Those go without an outline. */
-async function addOutline(take) {
-  const context = new OfflineAudioContext(1, 1, OUTLINE_RATE);
-  const sound = await context.decodeAudioData(await take.file.arrayBuffer()).catch(() => null);
-  if (!sound) return;
-  const [mix, ...others] = Array.from({ length: sound.numberOfChannels }, (_, track) => sound.getChannelData(track));
-  for (const track of others) track.forEach((sample, index) => (mix[index] += sample));
-  take.addSound(mix, OUTLINE_RATE, sound.numberOfChannels);
-  refresh();
-}
-
+/** `open` gets a list of [path, File]. */
 export function onFilesOffered(open) {
-  $("open").addEventListener("click", () => $("file").click());
-  onFiles($("file"), open);
+  const offer = (files) => {
+    const sounds = files.filter(([path]) => !(path.includes("/") && NOT_SOUND.test(path)));
+    if (sounds.length) open(sounds);
+    else complain("Cannot open the folder", { message: "it holds no recordings" });
+  };
+  for (const [button, input] of [
+    ["open", "file"],
+    ["open-folder", "folder"],
+  ]) {
+    $(button).addEventListener("click", () => $(input).click());
+    onFiles($(input), (files) => offer(files.map((file) => [file.webkitRelativePath || file.name, file])));
+  }
   const whenFiles = (type, act) =>
     addEventListener(type, (event) => {
       if (!event.dataTransfer.types.includes("Files")) return;
       event.preventDefault();
       act(event);
     });
-  whenFiles("dragover", () => ($("drop").hidden = false));
+  for (const type of ["dragenter", "dragover"]) whenFiles(type, () => ($("drop").hidden = false));
   whenFiles("drop", ({ dataTransfer }) => {
     $("drop").hidden = true;
-    if (dataTransfer.files.length) open([...dataTransfer.files]);
+    const items = [...dataTransfer.items].filter(({ kind }) => kind === "file");
+    const found = items.map((item) => {
+      const [entry, file] = [item.webkitGetAsEntry(), item.getAsFile()];
+      return entry?.isDirectory ? filesUnder(entry) : [[file.name, file]];
+    });
+    Promise.all(found).then(
+      (lists) => offer(lists.flat()),
+      () => complain("Cannot open the folder", { message: "some of it cannot be read" }),
+    );
   });
   $("drop").addEventListener("dragleave", () => ($("drop").hidden = true));
 }

@@ -1,131 +1,137 @@
 // Joins the parts: which model, which source, and what happens when either changes.
 
-import { askForKey, json } from "./api.js";
-import { $ } from "./dom.js";
+import { askForKey, json, serverEvents } from "./api.js";
+import { onBannerMark } from "./banner.js";
+import { $, onPress, setText } from "./dom.js";
 import { loadFormats } from "./downloads.js";
-import { onFilesOffered, recognizeFile } from "./files.js";
-import { startListening } from "./live.js";
-import { clock, count } from "./marks.js";
-import { complain, dismiss } from "./notices.js";
-import { loadOptionSets, onOptions, readOptions, reportOptions, suggest } from "./options.js";
+import { onFilesOffered } from "./files.js";
+import { Listening } from "./live.js";
+import { clock, count, listed } from "./marks.js";
+import { askBeforeLeaving } from "./memory.js";
+import { complain, withdraw, withdrawAll } from "./notices.js";
+import { loadOptionSets, offer, onOptions, readOptions, reportOptions, suit } from "./options.js";
+import { ask, openFiles, recognize, subjects } from "./queue.js";
+import { open, recordingEvents, recordings, restore, setBlank, shown } from "./recordings.js";
 import { loadSpeakers, rosterEvents } from "./speakers.js";
 import { Stream } from "./stream.js";
-import { Take } from "./take.js";
 import { offerTalking } from "./talk.js";
 import "./theme.js";
-import { currentTake, setThreshold, show } from "./timeline.js";
+import { currentTake, follow, goTo } from "./timeline.js";
 
-let listening = null;
-let starting = false;
+const RETRY_MILLISECONDS = 2000;
+const OPTION_FAULTS = ["bad_grammar", "bad_options", "not_found"];
+
+let listening = null; // until its last results are in
 let connected = false;
-let upload = null; // the AbortController of the file on its way
-let fileOptions = null; // as JSON, those under which the file on show was heard
+let retry = null;
 
-function chosenOptions() {
-  const options = { ...readOptions(), model: $("model").value || null };
-  setThreshold(options.alert.threshold);
-  return options;
-}
+const isListening = () => !!listening && !listening.stopped;
 
-function fail(title, error) {
-  complain(title, error);
-  if (["bad_grammar", "bad_options"].includes(error.code)) reportOptions(error);
-}
-
-function showStatus(text) {
-  const { file, result } = currentTake();
-  const summary = [file?.name ?? "Microphone", clock(result.duration), count(result.utterances.length, "utterance")];
-  const resting = result.duration ? summary.join(" · ") : connected ? "Ready" : "Not connected";
-  $("status").textContent = text ?? (listening ? "Listening" : resting);
-  $("listen-label").textContent = listening ? "Stop" : "Listen";
-  $("listen").classList.toggle("on", !!listening);
-  $("model").disabled = !!listening;
-  offerTalking(!!listening);
+function showStatus() {
+  const { recording, result } = currentTake();
+  const about = recording &&
+    !recording.take?.live && [recording.name, clock(result.duration), count(result.utterances.length, "utterance")];
+  const state = isListening() ? listening.status : listening?.take ? "Finishing…" : !connected && "Not connected";
+  setText($("status"), listed([state, ...(about || [])]) || "Ready");
+  $("listen-label").textContent = isListening() ? "Stop" : "Listen";
+  $("listen").classList.toggle("on", isListening());
+  $("model").disabled = isListening();
+  $("live").hidden = !(isListening() && listening.take);
+  document.body.classList.toggle("live", state === "Listening");
+  offerTalking(isListening() && !!listening.take);
 }
 
 /** Asks for a key if one is needed, so it comes before anything that cannot. */
 async function connect(key) {
-  connected = false;
   const { default: first, models } = await json("v1/models", {}, key);
-  const chosen = models.includes($("model").value) ? $("model").value : first;
-  $("model").replaceChildren(...models.map((name) => new Option(name, name, false, name === chosen)));
-  const rest = Promise.all([loadSpeakers(), loadFormats(), loadOptionSets()]).catch((error) =>
-    complain("Cannot list the speakers", error),
+  offer($("model"), models, first);
+  const stored = Promise.all([loadSpeakers(), loadOptionSets()]).then(
+    () => withdraw("storage_unavailable"),
+    (error) => complain("Cannot list the speakers", error), // the rest works without them
   );
-  const model = await json(`v1/models/${encodeURIComponent(chosen)}`);
+  const [model] = await Promise.all([json(`v1/models/${encodeURIComponent($("model").value)}`), loadFormats(), stored]);
+  if (model.name !== $("model").value) return; // another was chosen meanwhile
   connected = true;
-  suggest(model.commands);
-  if (!listening && !currentTake().result.duration)
-    show(new Take({ styles: model.styles, frame_step: model.frame_step }));
-  await rest;
+  withdraw("unreachable", "unauthorized");
+  suit(model);
+  setBlank({ styles: model.styles, frame_step: model.frame_step });
 }
 
-async function reconnect(key) {
-  dismiss();
-  await connect(key).catch((error) => complain("Cannot start", error));
+const reconnect = (key) =>
+  connect(key)
+    .catch((error) => complain("Cannot start", error))
+    .then(showStatus);
+
+function keepTrying() {
+  connected = false;
   showStatus();
+  clearTimeout(retry);
+  retry = setTimeout(() => connect().then(showStatus, () => {}), RETRY_MILLISECONDS);
+}
+
+function blameOptions(error) {
+  if (OPTION_FAULTS.includes(error?.code)) reportOptions(error);
 }
 
 async function listen() {
-  if (listening) return listening.stop();
-  if (starting) return;
-  starting = true;
-  upload?.abort();
-  dismiss();
-  try {
-    await connect();
-    showStatus("Waiting for the microphone…");
-    listening = await startListening(chosenOptions);
-  } catch (error) {
-    return fail("Cannot listen", error);
-  } finally {
-    starting = false;
-    showStatus();
-  }
-  reportOptions("");
-  const failure = await listening.ended;
-  listening = null;
+  withdrawAll();
+  const mine = (listening = new Listening(showStatus));
   showStatus();
-  if (failure) complain("Listening stopped", failure);
+  try {
+    readOptions(); // a mistake is named before the microphone is asked for
+    await connect();
+    await mine.run(readOptions);
+  } catch (error) {
+    if (mine.take) complain("Listening stopped", error);
+    else if (!mine.stopped) complain("Cannot listen", error);
+    blameOptions(error);
+    if (["lost", "shutting_down"].includes(error.code)) keepTrying();
+  }
+  mine.stop();
+  if (listening === mine) listening = null;
+  showStatus();
 }
 
-/** Whether it worked. The take on show is replaced only if it does. */
-async function open(file) {
-  upload?.abort();
-  const { signal } = (upload = new AbortController());
-  listening?.stop();
-  await listening?.ended;
-  dismiss();
-  showStatus(`Recognizing ${file.name}…`);
+async function withOptions(act) {
+  withdraw(...OPTION_FAULTS, "bad_audio", "over_limit");
   try {
-    const options = chosenOptions();
-    const take = await recognizeFile(file, options, signal);
-    signal.throwIfAborted();
-    show(take);
-    fileOptions = JSON.stringify(options);
-    reportOptions("");
-    return true;
+    blameOptions(await act(readOptions()));
   } catch (error) {
-    if (!signal.aborted) fail(`Cannot recognize ${file.name}`, error);
-    return false;
-  } finally {
-    if (!signal.aborted) showStatus();
+    complain("Cannot recognize", error);
+    blameOptions(error);
   }
 }
 
-const reopen = () => currentTake().file && open(currentTake().file);
-
-/** A stream follows the typing. A file is sent again only when the user asks. */
-async function applyOptions(asked) {
+/** Says whether the form differs from what is in use. */
+function compareOptions() {
+  const inUse = (isListening() ? listening.take?.recording : shown()?.file && shown())?.options;
   try {
-    const options = chosenOptions();
-    if (listening) {
-      await listening.configure(options);
+    const options = readOptions();
+    const used = inUse && { ...inUse, raw: undefined, model: inUse.model ?? options.model };
+    reportOptions(used && JSON.stringify(used) !== JSON.stringify(options) ? "Not applied yet." : "");
+  } catch (error) {
+    reportOptions(error);
+  }
+}
+
+async function apply(toAll) {
+  const files = toAll ? [...recordings].filter(({ file }) => file) : subjects();
+  const stream = isListening() && listening.take && listening;
+  withdraw(...OPTION_FAULTS);
+  try {
+    const options = readOptions();
+    reportOptions("Applying…");
+    if (stream) await stream.configure(options);
+    if (files.length) {
+      const error = await recognize(files, () => options);
+      const done = files.filter((file) => file.options?.alert === options.alert); // by identity, so from this press
+      if (error && !done.length) throw error;
+      if (!done.length) return compareOptions(); // cancelled, or overtaken
+      reportOptions(`Applied to ${files.length > 1 ? count(done.length, "file") : files[0].name}.`);
+    } else if (stream) {
       reportOptions("In use from the next utterance.");
-    } else if (currentTake().file) {
-      if (!asked) reportOptions(JSON.stringify(options) === fileOptions ? "" : "Not yet applied to the file.");
-      else if (await reopen()) reportOptions("Applied to the file.");
-    } else if (asked) {
+    } else {
+      await json("v1/models"); // it may ask for a key
       const trial = new Stream(16000, options, () => {}); // a stream with no audio: the server checks the options
       await trial.ready;
       trial.end();
@@ -136,20 +142,37 @@ async function applyOptions(asked) {
   }
 }
 
-$("listen").addEventListener("click", listen);
-$("model").addEventListener("change", () => reconnect().then(reopen));
+onPress($("listen"), () => (isListening() ? listening.stop() : listen()));
+$("live").addEventListener("click", () => open(listening.take.recording).then(follow));
+$("model").addEventListener("change", async () => {
+  await reconnect();
+  const unsuited = Object.fromEntries(["transcribe", "diarize"].filter((id) => $(id).disabled).map((id) => [id]));
+  blameOptions(await recognize(subjects(), (own) => ({ ...own, ...unsuited, model: $("model").value })));
+});
 $("key-open").addEventListener("click", async () => {
   const key = await askForKey("Enter one of this server’s keys. Enrolling and deleting speakers need an admin key.");
   if (key) reconnect(key);
 });
-rosterEvents.addEventListener("change", reopen);
-onOptions(applyOptions);
-onFilesOffered(([file, ...others]) => {
-  if (others.length)
-    complain(
-      "Cannot open several files",
-      new Error("the console shows one at a time. For many, use `stentor recognize`"),
-    );
-  else open(file);
+serverEvents.addEventListener("key", () => connected || reconnect());
+serverEvents.addEventListener("lost", keepTrying);
+rosterEvents.addEventListener("change", () => recognize(subjects(), (own) => own));
+recordingEvents.addEventListener("retry", ({ detail }) => withOptions((options) => ask([detail], options)));
+recordingEvents.addEventListener("open", () => {
+  showStatus();
+  compareOptions();
 });
-reconnect();
+onBannerMark(async (take, mark) => {
+  if (take !== currentTake()) await open(take.recording, take);
+  goTo(mark);
+  $("readout").scrollIntoView({ block: "nearest" });
+});
+onOptions({
+  asked: apply,
+  edited() {
+    withdraw(...OPTION_FAULTS);
+    compareOptions();
+  },
+});
+onFilesOffered((files) => withOptions((options) => openFiles(files, options)));
+askBeforeLeaving(() => listening?.take);
+Promise.all([restore(), reconnect()]).then(compareOptions);

@@ -1,5 +1,8 @@
 // The microphone, unprocessed: gain control and noise suppression would flatten the very cues of stress.
 
+import { withdraw } from "./notices.js";
+import { problem } from "./problem.js";
+
 const RAW = { autoGainControl: false, noiseSuppression: false, echoCancellation: false, channelCount: 1 };
 
 const CAUSES = {
@@ -14,7 +17,7 @@ export async function openMicrophone() {
     throw new Error("browsers offer the microphone only over HTTPS or on localhost. Files work here all the same");
   }
   const media = await navigator.mediaDevices.getUserMedia({ audio: RAW }).catch((error) => {
-    throw new Error(CAUSES[error.name] ?? `the microphone failed: ${error.message}`);
+    throw problem("microphone", CAUSES[error.name] ?? `the microphone failed: ${error.message}`);
   });
   const [track] = media.getAudioTracks();
   const context = new AudioContext();
@@ -43,10 +46,10 @@ export async function openMicrophone() {
   return { rate: context.sampleRate, start, close };
 }
 
-/** A WAV file of the chunks that `start` gave. */
-export function wavOf(chunks, rate) {
-  const bytes = chunks.reduce((sum, chunk) => sum + chunk.byteLength, 0);
-  const size = (value) => Uint32Array.of(value);
-  const layout = [Uint16Array.of(1, 1), Uint32Array.of(rate, 2 * rate), Uint16Array.of(2, 16)]; // PCM, mono, 16 bits
-  return new Blob(["RIFF", size(36 + bytes), "WAVEfmt ", size(16), ...layout, "data", size(bytes), ...chunks]);
-}
+// Either may end the reason for a complaint.
+const reconsider = () => withdraw("microphone");
+navigator.mediaDevices?.addEventListener("devicechange", reconsider);
+navigator.permissions?.query({ name: "microphone" }).then(
+  (permission) => (permission.onchange = () => permission.state !== "denied" && reconsider()),
+  () => {}, // not every browser tells
+);

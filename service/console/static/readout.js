@@ -1,23 +1,33 @@
-// The large figures above the chart.
+// The large figures above the chart. During speech they follow the trace; in a pause they give the last utterance.
 
 import { $, setText } from "./dom.js";
-import { paintGauge, paintSwatch, percent, speakerName } from "./marks.js";
+import { gauge, percent, said, swatch, who } from "./marks.js";
 
-const LONG_TEXT = 22; // letters
+const LENGTHS = { long: 22, longer: 70 }; // letters; the type shrinks, and nothing is cut off
 
-/** `utterance` may be null, or `provisional`: still being spoken. */
-export function showReadout(utterance, styles, { provisional, alert }) {
-  const { text, confidence, keywords, stress, speaker } = utterance ?? {};
-  const heard = provisional ? `${text}…` : text || keywords?.map(({ word }) => word).join(", ");
-  $("readout").classList.toggle("provisional", provisional || !heard);
-  $("now-text").classList.toggle("long", heard?.length > LONG_TEXT);
-  setText($("now-text"), utterance ? heard || "no match" : "");
-  setText($("now-confidence"), text && !provisional ? `${percent(confidence)} sure` : "");
+export function showReadout(take, time) {
+  const speech = take.inProgress();
+  const provisional = speech?.start <= time;
+  const utterance = provisional ? speech : take.utteranceAt(time);
+  const isNow = provisional || time <= utterance?.end;
+  const stress = (isNow && take.stressAt(time, utterance)) || utterance?.stress;
+  const isInside = ({ kind, start, end }) => kind === "keyword" && end > utterance.start && start < utterance.end;
+  const keywords = utterance ? take.marks.filter(isInside) : [];
+  const heard = utterance ? said({ ...utterance, keywords }) : "";
+  const isCommand = !provisional && heard && heard === utterance.text;
+
+  $("readout").classList.toggle("past", !!utterance && !isNow);
+  setText($("now-label"), provisional ? "Hearing" : utterance && !isNow ? "Last heard" : "Heard");
+  $("now-text").classList.toggle("absent", provisional || !heard);
+  for (const [name, length] of Object.entries(LENGTHS)) $("now-text").classList.toggle(name, heard.length > length);
+  setText($("now-text"), provisional ? heard.replace(/…?$/, "…") : utterance ? heard || "no match" : "");
+  setText($("now-confidence"), isCommand ? `${percent(utterance.confidence)} sure` : "");
+  setText($("now-keywords"), [...new Set(keywords.map(({ word }) => word))].join(", "));
   setText($("now-style"), stress?.style ?? "");
   setText($("now-level"), stress ? percent(stress.level) : "");
-  setText($("now-speaker"), speakerName(speaker));
+  setText($("now-speaker"), utterance ? who(utterance) : "");
   $("now-swatch").hidden = !stress;
-  if (stress) paintSwatch($("now-swatch"), styles.indexOf(stress.style));
-  paintGauge($("now-gauge"), stress?.level ?? 0);
-  $("now-alert").hidden = !alert;
+  if (stress) swatch(take.result.styles.indexOf(stress.style), $("now-swatch"));
+  gauge(stress?.level ?? 0, $("now-gauge"));
+  $("now-alert").hidden = !take.alertAt(time);
 }

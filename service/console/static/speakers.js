@@ -1,10 +1,12 @@
 // Listing, enrolling and deleting speakers.
 
 import { json, request } from "./api.js";
-import { $, confirmed, element, onFiles } from "./dom.js";
+import { $, agreed, element, onFiles, onPress } from "./dom.js";
 import { count } from "./marks.js";
-import { openMicrophone, wavOf } from "./microphone.js";
+import { askBeforeLeaving } from "./memory.js";
+import { openMicrophone } from "./microphone.js";
 import { remark } from "./notices.js";
+import { wavOf } from "./sound.js";
 
 const RECORDING_SECONDS = 15;
 
@@ -14,11 +16,13 @@ const report = (outcome) => remark($("enrol-status"), outcome);
 const pathOf = (name) => `v1/speakers/${encodeURIComponent(name)}`;
 let endRecording = null; // while recording: call with whether to keep it
 let busy = false;
+let unsent = null; // recordings that the server has not taken yet
 
 export async function loadSpeakers() {
   const { speakers } = await json("v1/speakers");
   const nobody = element("li", { className: "hint" }, "Nobody is enrolled yet.");
   $("speakers").replaceChildren(...(speakers.length ? speakers.map(itemOf) : [nobody]));
+  return speakers;
 }
 
 function itemOf({ name, clips, seconds }) {
@@ -50,43 +54,63 @@ async function change(work) {
 }
 
 async function remove(name) {
-  $("delete-name").textContent = name;
-  if (!(await confirmed($("delete-dialog")))) return null;
+  const reason = "The name, its stored features and its voiceprints are removed for everyone on this server, for good.";
+  if (!(await agreed("Delete", name, reason))) return null;
   await request(pathOf(name), { method: "DELETE" });
   $("name").focus(); // the button that had the focus is about to go
   return `Deleted ${name}.`;
 }
 
-async function enrol(name, recordings) {
-  report("Enrolling…");
+/** Enrols under the name in the form. The recordings are kept until the server takes them, or the user gives up. */
+async function enrol(recordings, force = false) {
+  const name = $("name").value.trim();
   const body = new FormData();
   for (const recording of recordings) body.append("files", recording);
   body.append("model", $("model").value);
-  const speaker = await json(pathOf(name), { method: "POST", body });
+  if (force) body.append("force", "true");
+  keep(recordings);
+  const exists = (await loadSpeakers()).some((speaker) => speaker.name === name.normalize());
+  const reason = "That name is enrolled already. Add these recordings only if they are of the same person.";
+  if (exists && !force && !(await agreed("Add to", name, reason)))
+    return report("Not enrolled. Type another name, and try again.");
+  report("Enrolling…");
+  await request(pathOf(name), { method: "POST", body }).catch((error) => {
+    $("enrol-force").hidden = error.code !== "different_speaker";
+    throw error;
+  });
+  keep(null);
   $("name").value = "";
-  return `${speaker.clips > recordings.length ? "Added to" : "Enrolled"} ${speaker.name}.`;
+  return `${exists ? "Added to" : "Enrolled"} ${name}.`;
 }
 
-async function record(name) {
+function keep(recordings) {
+  if ($("unsent").contains(document.activeElement) && !recordings) $("name").focus();
+  unsent = recordings;
+  $("enrol-force").hidden = true;
+  $("unsent").hidden = !recordings;
+  $("enrol-actions").hidden = !!recordings;
+}
+
+async function record() {
   const microphone = await openMicrophone();
   const chunks = [];
   try {
     showRecording(true);
     report(`Recording. Talk calmly for ${RECORDING_SECONDS} seconds, about anything: your way to work, say.`);
-    const keep = await new Promise((resolve, reject) => {
+    const wanted = await new Promise((resolve, reject) => {
       endRecording = resolve;
       microphone.start((chunk) => {
         $("recorded").value = (chunks.push(chunk) * chunk.length) / microphone.rate / RECORDING_SECONDS;
         if ($("recorded").value >= 1) resolve(true);
       }, reject);
     });
-    if (!keep) return report("The recording was discarded.");
+    if (!wanted) return report("The recording was discarded.");
   } finally {
     microphone.close();
     endRecording = null;
     showRecording(false);
   }
-  return enrol(name, [wavOf(chunks, microphone.rate)]);
+  return enrol([wavOf(chunks, microphone.rate)]);
 }
 
 function showRecording(recording) {
@@ -101,8 +125,14 @@ function showRecording(recording) {
 $("enrol").addEventListener("submit", (event) => {
   event.preventDefault();
   if (endRecording) endRecording(true);
-  else change(() => record($("name").value.trim()));
+  else change(() => (unsent ? enrol(unsent, event.submitter === $("enrol-force")) : record()));
+});
+onPress($("record"));
+$("enrol-discard").addEventListener("click", () => {
+  keep(null);
+  report("The recording was discarded.");
 });
 $("record-cancel").addEventListener("click", () => endRecording(false));
 $("enrol-choose").addEventListener("click", () => $("enrol").reportValidity() && $("enrol-files").click());
-onFiles($("enrol-files"), (files) => change(() => enrol($("name").value.trim(), files)));
+onFiles($("enrol-files"), (files) => change(() => enrol(files)));
+askBeforeLeaving(() => endRecording || unsent);
