@@ -26,6 +26,7 @@ from stentor.engine.model import Model
 
 # A process takes a second or two to start, so each one must have about that much work.
 FILES_PER_PROCESS, BYTES_PER_PROCESS = 200, 8_000_000
+TRANSCRIPT_COST = 10  # times the work
 CONNECT_SECONDS = 10
 
 Outcome = Result | StentorError
@@ -78,7 +79,7 @@ def _audio_under(folder: Path, suffixes: frozenset[str]) -> list[Path]:
 
 
 def on_this_machine(job: Job, files: Sequence[Path], workers: int | None = None) -> Iterator[Outcome]:
-    workers = min(workers or _workers_worth_starting(files), len(files))
+    workers = min(workers or _workers_worth_starting(files, job.options), len(files))
     if workers == 1:
         with threadpool_limits(1):
             yield from map(job.run, files)
@@ -92,13 +93,13 @@ def on_this_machine(job: Job, files: Sequence[Path], workers: int | None = None)
         pool.shutdown(cancel_futures=True)
 
 
-def _workers_worth_starting(files: Sequence[Path]) -> int:
+def _workers_worth_starting(files: Sequence[Path], options: Options) -> int:
     shares = len(files) / FILES_PER_PROCESS
     for file in files:
         with suppress(OSError):  # reported in its turn
             shares += file.stat().st_size / BYTES_PER_PROCESS
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return max(1, min(cores, int(shares)))
+    return max(1, min(cores, int(shares * (TRANSCRIPT_COST if options.transcribe else 1))))
 
 
 _adopted: Job

@@ -22,7 +22,7 @@ from stentor.clients.transcript import (
     utterance_lines,
 )
 from stentor.engine.arrays import Floats
-from stentor.engine.events import Event, Speaker, TraceEvent
+from stentor.engine.events import Event, Speaker, TraceEvent, said
 
 COLUMN_SECONDS = 0.09
 WIDEST = 120
@@ -67,7 +67,7 @@ class LiveView:
             elif event["type"] == "partial":
                 self._words, self._speaker = plain(f"{event['text']} …".lstrip(), "bold"), event["speaker"]
             elif event["type"] == "final":
-                self._words, self._speaker = plain(event["text"] or "(no match)", "dim"), event["speaker"]
+                self._words, self._speaker = plain(said(event) or "(no match)", "dim"), event["speaker"]
                 out.print(utterance_lines(event, self._styles), soft_wrap=True)
             elif event["type"] == "keyword":
                 out.print(keyword_line(event), soft_wrap=True)

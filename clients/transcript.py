@@ -31,6 +31,8 @@ def utterance_lines(utterance: Utterance, styles: Sequence[str]) -> Text:
     words = Text("(no match)", "dim italic")
     if utterance["text"]:
         words = Text.assemble(plain(utterance["text"], "bold"), (f" {utterance['confidence']:.0%}", "dim"))
+    elif utterance.get("transcript"):
+        words = plain(utterance["transcript"])
     words.pad_right(max(0, 28 - words.cell_len))
     fields = [Text(f"{utterance['start']:7.2f}-{utterance['end']:<7.2f}", "dim"), words]
     if stress := utterance["stress"]:
@@ -45,6 +47,7 @@ def utterance_lines(utterance: Utterance, styles: Sequence[str]) -> Text:
         fields.append(Text(f"track {utterance['track']}", "dim"))
     slots, values = utterance.get("slots", {}), utterance.get("values", {})
     details = {
+        "transcript": [utterance["transcript"]] if utterance["text"] and utterance.get("transcript") else [],
         "intent": [intent] if (intent := utterance.get("intent")) else [],
         "slots": [f"{name}={value}" for name, value in slots.items()],
         "values": [f"{name}={value}" for name, value in values.items()] if values != slots else [],

@@ -1,13 +1,14 @@
 """What a recognizer fixes for its streams."""
 
 from collections.abc import Iterable, Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cached_property
 
 from stentor.engine.compiled_grammar import CompiledGrammar
 from stentor.engine.decoder.hypothesis import Hypothesis
 from stentor.engine.decoder.search import SearchSpace
-from stentor.engine.model import Model
+from stentor.engine.model import Model, Turn
 from stentor.engine.options import Options
 from stentor.engine.speakers.roster import Roster
 
@@ -21,6 +22,7 @@ class Configuration:
     grammar: CompiledGrammar
     space: SearchSpace
     roster: Roster | None  # None while nobody is enrolled
+    turn: Turn = nullcontext
 
     @cached_property
     def threshold(self) -> float:

@@ -1,12 +1,17 @@
 """What the engine asks of a model: a few small parts. Whole-word and phone models both fit these seams."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from typing import NamedTuple, Protocol
 
 from stentor.engine.arrays import Doubles, Floats, Records
-from stentor.engine.decoder.hypothesis import Decoding, Hypothesis, Voice
+from stentor.engine.decoder.hypothesis import Decoding, Hypothesis, Segment, Voice
 from stentor.engine.decoder.second_pass import Rescoring
 from stentor.engine.decoder.topology import Topology
+from stentor.engine.events import Word
+
+# Entered around each few milliseconds of a long computation. A server makes it wait there for more urgent work.
+Turn = Callable[[], AbstractContextManager[object]]
 
 
 class Scores(NamedTuple):
@@ -79,6 +84,30 @@ class SecondPass(Protocol):
     def is_wanted(self, decoding: Decoding) -> bool: ...
 
     def rescore(self, decoding: Decoding) -> Rescoring: ...
+
+
+class TimedWord(NamedTuple):
+    word: str
+    first: float  # in frames of the stream
+    stop: float
+    confidence: float
+
+    @property
+    def middle(self) -> float:
+        return (self.first + self.stop) / 2
+
+
+class Transcriber(Protocol):
+    """Whatever was said, with no grammar. It may take hundreds of milliseconds."""
+
+    def load(self) -> None:
+        """Reads its weights, and may download them first. Raises ModelError."""
+
+    def warm_up(self) -> None:
+        """Compiles its kernels, without its weights."""
+
+    def __call__(self, segment: Segment, expected: Sequence[Word], turn: Turn) -> Sequence[TimedWord]:
+        """It favours the `expected` words, as far as each is sure."""
 
 
 class SpeakerScorer(Protocol):
@@ -158,6 +187,9 @@ class Model(Protocol):
 
     @property
     def second_pass(self) -> SecondPass | None: ...
+
+    @property
+    def transcriber(self) -> Transcriber | None: ...
 
     @property
     def speakers(self) -> SpeakerModel:

@@ -23,7 +23,7 @@ class Recent:
         self._spectrum_rows = first_frame * self._rows_in_frame
         self._sample_count = first_frame * self._samples_in_frame
         self._sample_room = round(seconds * model.rate)
-        if second_pass and second_pass.needs_samples:
+        if model.transcriber or (second_pass and second_pass.needs_samples):
             self.keep_samples(first_frame)
 
     @property

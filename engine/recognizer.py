@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from stentor.engine.decoder.hypothesis import Decoding
 from stentor.engine.decoder.search import SearchSpace
 from stentor.engine.errors import NotFoundError, OptionsError
 from stentor.engine.events import Result
-from stentor.engine.model import Model, SpeakerModel
+from stentor.engine.model import Model, SpeakerModel, Turn
 from stentor.engine.options import Options, SpeakerMethod
 from stentor.engine.results import TrackResult, result_of
 from stentor.engine.speakers.roster import Roster
@@ -32,7 +33,13 @@ class Recognizer:
     """
 
     def __init__(
-        self, model: Model, options: Options | None = None, roster: Roster | None = None, **fields: Any
+        self,
+        model: Model,
+        options: Options | None = None,
+        roster: Roster | None = None,
+        *,
+        turn: Turn = nullcontext,
+        **fields: Any,
     ) -> None:
         if options is None or fields:
             options = Options.parse((options.model_dump(exclude_unset=True) if options else {}) | fields)
@@ -44,13 +51,20 @@ class Recognizer:
             roster = roster and roster.only(options.speakers)
         if options.diarize and model.diarizer() is None:
             raise OptionsError("options.diarize: this model has no speaker network, so use `en` or one made from it")
+        if options.transcribe:
+            if model.transcriber is None:
+                raise OptionsError(
+                    "options.transcribe: `en-light` and whole-word models cannot transcribe, so use `en`"
+                )
+            model.transcriber.load()
         self.model, self.options = model, options
         self.styles = list(model.styles) if options.stress else []
         self.frame_step = model.acoustics.frame_step
         stressed = np.array([style in model.stressed for style in model.styles], float)
         grammar = compile_grammar(model, options)
         space = SearchSpace(grammar.graph, model.acoustics.topology, self.frame_step, stressed, options.endpoint)
-        self.configuration = Configuration(model, options, grammar, space, roster if roster and roster.names else None)
+        roster = roster if roster and roster.names else None
+        self.configuration = Configuration(model, options, grammar, space, roster, turn)
         self.warnings = model.warnings  # every result opens with them
 
     def stream(self, sample_rate: int = 16000, encoding: Encoding = "pcm_s16le") -> Stream:

@@ -16,6 +16,7 @@ from stentor.engine.grammar.word_graph import ANY_WORDS
 from stentor.engine.passes import Reading, candidates, readings, unmatched
 from stentor.engine.prosody import ProsodyMeter
 from stentor.engine.spotting import end_of
+from stentor.engine.transcripts import Transcripts
 from stentor.engine.windows import Window, windows_of
 
 WAKES_KEPT = 4  # a false one inside a command must not hide the true one before it
@@ -38,7 +39,7 @@ class Reporter:
         self._last_keyword: Word | None = None
         self._wake_ends: deque[int] = deque(maxlen=WAKES_KEPT)
         self._last_end = 0.0
-        self._alarms, self._prosody = Alarms(), ProsodyMeter()
+        self._alarms, self._prosody, self._transcripts = Alarms(), ProsodyMeter(), Transcripts()
 
     def __call__(self, configuration: Configuration, decoding: Decoding, stop: int, duration: float) -> Sequence[Event]:
         """Of a keyword window, or of an utterance that lasts until frame `stop`."""
@@ -52,9 +53,13 @@ class Reporter:
         shares: list[list[Word]] = [[] for _ in found]
         for spotted in own:
             shares[sum(reading.speech.segment.first <= spotted.middle for reading in found[1:])].append(spotted.word)
+        finals = [
+            self._final(configuration, *pair, decoding.voice, duration) for pair in zip(found, shares, strict=True)
+        ]
+        if finals and configuration.options.transcribe:
+            self._transcripts.add(configuration, decoding.segment, finals)
         events: list[Event] = []
-        for reading, keywords in zip(found, shares, strict=True):
-            final = self._final(configuration, reading, keywords, decoding.voice, duration)
+        for reading, final in zip(found, finals, strict=True):
             if configuration.options.prosody:
                 final["prosody"] = self._prosody.measure(configuration, decoding.segment, final)
             events += [final, *self._judge_stress(configuration, reading, final)]

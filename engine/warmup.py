@@ -40,6 +40,8 @@ def warm_up(model: Model) -> None:
         audio = samples[: round(len(frames) * model.acoustics.frame_step * model.rate)].reshape(len(frames), -1)
         decoding = Decoding(segment._replace(samples=audio), hypothesis, {}, None, (), near_grammar=True, margin=0.0)
         model.confidence(replace(hypothesis, segment=model.second_pass.rescore(decoding).segment))
+    if model.transcriber:
+        model.transcriber.warm_up()
     PitchTracker(model.rate).push(samples)
     model.confidence.is_speech(hypothesis)
     model.confidence(hypothesis)

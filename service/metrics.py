@@ -9,6 +9,7 @@ from prometheus_client import REGISTRY, CollectorRegistry, Counter, Gauge, Histo
 FOLDER_VARIABLE = "PROMETHEUS_MULTIPROC_DIR"
 
 STREAMS = Gauge("stentor_streams", "Live streams.", multiprocess_mode="livesum")
+TRANSCRIPTIONS = Gauge("stentor_transcriptions", "Live streams that transcribe.", multiprocess_mode="livesum")
 SOCKETS = Gauge("stentor_sockets", "Open WebSockets, started or not.", multiprocess_mode="livesum")
 LOAD = Gauge("stentor_live_load", "Share of a core that live streams take.", multiprocess_mode="livemax")
 ROUNDS = Histogram("stentor_round_seconds", "Time to serve every stream that had audio waiting.")

@@ -4,7 +4,7 @@ import logging
 import threading
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from typing import Self
 
 import numpy as np
@@ -12,8 +12,8 @@ import numpy as np
 from stentor.engine import Audio, Options, Recognizer, Roster, speaker_model
 from stentor.engine.arrays import Floats
 from stentor.engine.audio.files import Source
-from stentor.engine.errors import AudioError, LimitError, OptionsError, StentorError
-from stentor.engine.model import Model, SpeakerModel
+from stentor.engine.errors import AudioError, LimitError, ModelError, OptionsError, StentorError
+from stentor.engine.model import Model, SpeakerModel, Turn
 from stentor.engine.options import SpeakerMethod
 from stentor.engine.speakers.roster import EnrolmentClip, check_one_speaker, enrolment_clip, voiceprint
 from stentor.service.catalogue import Catalogue
@@ -30,12 +30,12 @@ log = logging.getLogger(__name__)
 
 
 class RecognizerCache:
-    def __init__(self, settings: Settings, warm: bool = False) -> None:
+    def __init__(self, settings: Settings, warm: bool = False, turn: Turn = nullcontext) -> None:
         self.models = Catalogue(settings, warm)
         self.database = Database(settings)
         self.speakers = SpeakerStore(self.database)
         self.option_sets = OptionSetStore(self.database)
-        self._stress = settings.stress
+        self._stress, self._turn = settings.stress, turn
         self._rosters: dict[str, tuple[int, Roster]] = {}
         self._enrolling: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
 
@@ -50,7 +50,7 @@ class RecognizerCache:
         model = model or self.models.get(options.model)
         roster = self.candidates(model, options, skip_unknown)
         options = options.model_copy(update={"stress": options.stress and self._stress, "speakers": None})
-        return Recognizer(model, options, roster)
+        return Recognizer(model, options, roster, turn=self._turn)
 
     def resolved(self, options: Options) -> Options:
         """The set that `options` name, if any, under their other fields. Its speakers who were deleted are dropped."""
@@ -60,6 +60,17 @@ class RecognizerCache:
         if stored.get("speakers"):
             stored["speakers"] = list(filter(self.speakers.has, stored["speakers"]))
         return Options.parse(stored).replaced(options.model_dump(exclude_unset=True, exclude={"option_set"}))
+
+    def for_dictation(self, options: Options) -> tuple[Options, list[str]]:
+        """Other products' clients expect a transcript if they give no phrases. The warnings say why there is none."""
+        if not may_be_dictation(options) or (transcriber := self.models.get(options.model).transcriber) is None:
+            return options, []
+        try:
+            transcriber.load()
+        except ModelError as error:
+            log.warning(warning := f"Only the model's own commands are heard: {error}.")
+            return options, [warning]
+        return options.replaced({"transcribe": True}), []
 
     def store_options(self, name: str, options: Options) -> OptionSet:
         """A mistake in them is refused now, and not in the middle of a call."""
@@ -135,6 +146,10 @@ class RecognizerCache:
         with suppress(StorageError):  # a full disk must not keep a model from naming speakers
             self.speakers.keep_voiceprint(name, embedder.identity, vector, made_at=revision)
         return vector
+
+
+def may_be_dictation(options: Options) -> bool:
+    return not (options.phrases or options.grammar or options.wake or "transcribe" in options.model_fields_set)
 
 
 def _voiceprint(embedder: SpeakerModel, clips: Sequence[EnrolmentClip]) -> Floats:

@@ -73,6 +73,7 @@ class Settings(BaseSettings):
     twilio_webhook_secret: Key | None = Field(None, repr=False)
 
     max_streams: Count = 400
+    max_transcriptions: Count = 16
     max_requests: Count = 64
     max_message_bytes: Count = 4 * MIB
     max_upload_bytes: Count = 512 * MIB

@@ -40,7 +40,8 @@ log = logging.getLogger(__name__)
 @asynccontextmanager
 async def running(settings: Settings) -> AsyncIterator[dict[str, object]]:
     """Yields the lifespan's state, from which the routes and connections take their parts."""
-    cache, scheduler = RecognizerCache(settings, warm=True), Scheduler(settings)
+    scheduler = Scheduler(settings)
+    cache = RecognizerCache(settings, warm=True, turn=scheduler.transcript_turn)
     jobs = JobStore(cache.database, settings)
     webhook = Webhook(settings.webhook, settings.webhook_secret, settings.webhook_events)
     from_thread = partial(asyncio.get_running_loop().call_soon_threadsafe, webhook.publish)

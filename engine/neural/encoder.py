@@ -7,6 +7,7 @@ It attends to a whole segment at once, so its rows depend on where the segment s
 """
 
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from functools import lru_cache
 from typing import Final
 
@@ -16,6 +17,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from stentor.engine.arrays import Floats
 from stentor.engine.kernels.jit import kernel
 from stentor.engine.kernels.linear import apply_layer, pack_layers, quantise_rows
+from stentor.engine.model import Turn
 
 WIDTH: Final = 416
 HEADS: Final = 8
@@ -36,7 +38,7 @@ class Encoder:
         self._gain, self._shift = tensors["groupnorm.weight"].ravel(), tensors["groupnorm.bias"].ravel()
         self._taps = [tensors[f"conv{n}.weight"].shape[2] for n in (2, 3)]
         parts = [(tensors[f"conv{n}.weight"].transpose(0, 2, 1), tensors[f"conv{n}.bias"]) for n in (2, 3)]
-        self._gains = []
+        self._gains, self._last_gain = [], tensors["layer_norm.weight"]
         for number in range(depth):
             own = {name.split(".", 2)[2]: t for name, t in tensors.items() if name.startswith(f"layers.{number}.")}
             qkv = np.concatenate([own[f"self_attn.{part}_proj.weight"] for part in "qkv"])
@@ -49,21 +51,30 @@ class Encoder:
             self._gains.append((own["input_layernorm.weight"], own["post_attention_layernorm.weight"]))
         self._layers = pack_layers([(*quantise_rows(w.reshape(len(w), -1)), bias) for w, bias in parts])
 
-    def states(self, samples: Floats, depths: Sequence[int]) -> list[Floats]:
+    def states(self, samples: Floats, depths: Sequence[int], turn: Turn = nullcontext) -> list[Floats]:
         """The normalised rows [rows, WIDTH] after so many layers, for at least RECEPTIVE_FIELD samples at 16 kHz."""
-        x, found = self._convolve(samples), []
-        rotation = _rotation(1 << (len(x) - 1).bit_length())
+        with turn():
+            x, found = self._convolve(samples), []
         for number in range(max(depths)):
-            first, gains = CONVOLUTIONS + PER_LAYER * number, self._gains[number]
-            queries, keys, values = _split_heads(self._apply(_layer_norm(x, gains[0]), first + QKV), rotation)
-            weights = queries @ keys.transpose(0, 2, 1)
-            _subtract_largest(weights)
-            np.exp(weights, out=weights)  # numpy's exponential is vectorised, and numba's is not
-            x += self._apply(_merge_heads(weights @ values), first + ATTENTION_OUT)[:, :WIDTH]
-            x += self._apply(_gelu(self._apply(_layer_norm(x, gains[1]), first + UP)), first + DOWN)[:, :WIDTH]
+            with turn():
+                self._transform(x, number)
             if number + 1 in depths:
-                found.append(_layer_norm(x, np.ones(WIDTH, np.float32)))
+                found.append(layer_norm(x, np.ones(WIDTH, np.float32)))
         return found
+
+    def output(self, samples: Floats, turn: Turn = nullcontext) -> Floats:
+        """The rows that the text decoder attends to."""
+        return self.states(samples, [len(self._gains)], turn)[0] * self._last_gain
+
+    def _transform(self, x: Floats, number: int) -> None:
+        first, gains = CONVOLUTIONS + PER_LAYER * number, self._gains[number]
+        rotation = rotations(1 << (len(x) - 1).bit_length())
+        queries, keys, values = split_heads(self._apply(layer_norm(x, gains[0]), first + QKV), rotation)
+        weights = queries @ keys.transpose(0, 2, 1)
+        _subtract_largest(weights)
+        np.exp(weights, out=weights)  # numpy's exponential is vectorised, and numba's is not
+        x += self._apply(_merge_heads(weights @ values), first + ATTENTION_OUT)[:, :WIDTH]
+        x += self._apply(_gelu(self._apply(layer_norm(x, gains[1]), first + UP)), first + DOWN)[:, :WIDTH]
 
     def _convolve(self, samples: Floats) -> Floats:
         x = _windows(samples[:, None], len(self._filters), STRIDES[0]) @ self._filters
@@ -81,8 +92,8 @@ def _windows(rows: Floats, taps: int, stride: int) -> Floats:
     return sliding_window_view(rows.ravel(), taps * width)[:: stride * width].copy()
 
 
-@lru_cache(4)
-def _rotation(rows: int) -> Floats:
+@lru_cache(16)
+def rotations(rows: int) -> Floats:
     """[rows, ROTARY_PAIRS, cosine or sine]."""
     angles = np.arange(rows)[:, None] * 10_000.0 ** (-np.arange(ROTARY_PAIRS) / ROTARY_PAIRS)
     return np.stack((np.cos(angles), np.sin(angles)), axis=2, dtype=np.float32)
@@ -105,7 +116,7 @@ def _group_norm(x: Floats, gain: Floats, shift: Floats) -> None:
 
 
 @kernel
-def _layer_norm(x: Floats, gain: Floats) -> Floats:
+def layer_norm(x: Floats, gain: Floats) -> Floats:
     out = np.empty_like(x)
     for t in range(len(x)):
         total, power = np.float32(0), np.float32(0)
@@ -138,7 +149,7 @@ def _gelu(x: Floats) -> Floats:
 
 
 @kernel
-def _split_heads(qkv: Floats, rotation: Floats) -> tuple[Floats, Floats, Floats]:
+def split_heads(qkv: Floats, rotation: Floats) -> tuple[Floats, Floats, Floats]:
     """Scaled queries, keys and values, each [HEADS, rows, ...]. Each value ends in a 1, which sums its weights."""
     out = np.empty((2, HEADS, len(qkv), HEAD_WIDTH), np.float32)
     values = np.ones((HEADS, len(qkv), HEAD_WIDTH + 1), np.float32)

@@ -1,6 +1,6 @@
 """A model that hears any typed phrase: phones, styles and speakers from small networks, and a dictionary."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -11,9 +11,11 @@ from stentor.engine.neural.confidence import ConfidenceNetwork, PhoneConfidence
 from stentor.engine.neural.diarizer import OnlineDiarizer
 from stentor.engine.neural.encoder import Encoder
 from stentor.engine.neural.encoder_pass import EncoderPass
+from stentor.engine.neural.speech_to_text import SpeechToText
 from stentor.engine.neural.style_head import StyleHead
 from stentor.engine.neural.tower import Tower
 from stentor.engine.neural.towers import RATE, Towers
+from stentor.engine.neural.transcriber import PhoneTranscriber
 from stentor.engine.neural.tuning import Tuning
 from stentor.engine.neural.units import FIRST_PHONE
 from stentor.engine.neural.voiceprints import Voiceprints
@@ -52,6 +54,7 @@ class PhoneModel:
     second_stage: SecondStage | None = None
     encoder: Encoder | None = None  # pretrained, and in no model file; without it there is no second pass
     warnings: tuple[str, ...] = ()
+    speech_to_text: Callable[[], SpeechToText] | None = None  # pretrained too, and loaded when it is first wanted
 
     rate = RATE
 
@@ -80,3 +83,7 @@ class PhoneModel:
         if self.second_stage is None or self.encoder is None:
             return None
         return EncoderPass(self.encoder, self.second_stage.head, self.acoustics, self.confidence)
+
+    @cached_property
+    def transcriber(self) -> PhoneTranscriber | None:
+        return PhoneTranscriber(self.lexicon.english, self.speech_to_text) if self.speech_to_text else None

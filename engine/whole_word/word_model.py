@@ -83,6 +83,10 @@ class WordModel:
     def second_pass(self) -> SecondPass | None:
         return None
 
+    @property
+    def transcriber(self) -> None:
+        return None
+
     @cached_property
     def speakers(self) -> SpeakerModel:
         return HmmSpeakers(self.rate, SPEAKER_ORDER)

@@ -24,7 +24,10 @@ def load(source: str | Path) -> Model:
     if source == "en-light":
         return english()
     model = _bundled() if source == "en" else file.read(Path(source))
-    if not isinstance(model, PhoneModel) or model.second_stage is None:
+    if not isinstance(model, PhoneModel):
+        return model
+    model = replace(model, speech_to_text=pretrained.speech_to_text)
+    if model.second_stage is None:
         return model
     try:
         return replace(model, encoder=pretrained.encoder())

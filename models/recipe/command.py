@@ -43,6 +43,7 @@ STEPS = {
     "sweep": "confidence.calibrate:sweep",
     "report-channels": "voice.channel_report:measure_channels",
     "report-scenes": "scenes.report:report_scenes",
+    "report-transcripts": "transcript_report:report_transcripts",
     "report-voices": "voice.report:report_voices",
     "rejection": "whole_word.rejection:rejection",
     "speaker-hmm": "whole_word.speaker_hmm:speaker_hmm",

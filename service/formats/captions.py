@@ -2,7 +2,7 @@
 
 from html import escape
 
-from stentor.engine.events import Result, Utterance
+from stentor.engine.events import Result, Utterance, said
 
 # SRT has no escapes, and players obey <tags> and {codes}.
 _LOOKALIKES = str.maketrans("<>{}", "\u2039\u203a()")
@@ -13,7 +13,7 @@ def webvtt(result: Result) -> str:
     for utterance in result["utterances"]:
         name, style = _name(utterance), _style(utterance)
         voice = f"<v {escape(name, quote=False)}>" if name else ""
-        if text := _caption([style], utterance["text"]) or _caption([name], ""):
+        if text := _caption([style], said(utterance)) or _caption([name], ""):
             cues.append(f"{_times(utterance, '.')}\n{voice}{escape(text, quote=False)}\n")
     return "\n".join(cues)
 
@@ -21,7 +21,7 @@ def webvtt(result: Result) -> str:
 def subrip(result: Result) -> str:
     cues: list[str] = []
     for utterance in result["utterances"]:
-        if text := _caption([_name(utterance), _style(utterance)], utterance["text"]):
+        if text := _caption([_name(utterance), _style(utterance)], said(utterance)):
             cues.append(f"{len(cues) + 1}\n{_times(utterance, ',')}\n{text.translate(_LOOKALIKES)}\n\n")
     return "".join(cues)
 

@@ -36,6 +36,9 @@ def _tiers(track: Track, result: Result, end: float) -> Iterator[Tier]:
         "utterances": [(each["start"], each["end"], each["text"] or "<unk>") for each in heard],
         "words": _words(word for each in heard for word in each["words"]),
     }
+    if any("transcript" in each for each in heard):
+        spans["transcript"] = [(each["start"], each["end"], each.get("transcript", "")) for each in heard]
+        spans["transcript words"] = _words(word for each in heard for word in each.get("transcript_words", []))
     if any("intent" in each for each in heard):
         spans["intent"] = [(each["start"], each["end"], intent) for each in heard if (intent := each.get("intent"))]
     if any("keywords" in each for each in heard):

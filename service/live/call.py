@@ -38,6 +38,8 @@ class Call:
         self._second = sample_rate * SAMPLE_BYTES[encoding]
         self._next_roster: asyncio.Task[Roster | None] | None = None
         self._threaded_steps = 0  # steps still to run in a thread
+        self._transcribes = False
+        self._set_transcribing(options.transcribe)
 
     @property
     def duration(self) -> float:
@@ -59,6 +61,9 @@ class Call:
     async def finish(self) -> None:
         await self._step(self._stream.finish)
 
+    def close(self) -> None:
+        self._set_transcribing(False)
+
     async def configure(self, changes: dict[str, Any]) -> None:
         """Replaces the options that `changes` names, or with `option_set`, all. An error leaves the call as it was."""
         kept = Options() if "option_set" in changes else self._options
@@ -69,8 +74,15 @@ class Call:
         _check_tracks(options)
         skip_unknown = "speakers" not in changes  # one who was deleted since is no new mistake
         recognizer = await self._recognizers.get(options, self.recognizer.model, skip_unknown)
+        self._set_transcribing(self._transcribes or options.transcribe)
         await self._step(self._stream.switch, recognizer)
+        self._set_transcribing(options.transcribe)
         self._options, self.recognizer, self._next_roster = options, recognizer, None
+
+    def _set_transcribing(self, wanted: bool) -> None:
+        if wanted != self._transcribes:
+            (self._scheduler.admit_transcription if wanted else self._scheduler.release_transcription)()
+            self._transcribes = wanted
 
     async def _follow_roster(self) -> None:
         """The new roster is fetched in the background, and taken up by a later chunk."""
@@ -97,7 +109,8 @@ class Call:
             events = self._timed(step, arguments)
         self._emit_all(events)
         if self._stream.has_deferred:
-            self._emit_all(await self._scheduler.second_pass(self._stream.resume))
+            run = self._scheduler.transcript if self._transcribes else self._scheduler.second_pass
+            self._emit_all(await run(self._stream.resume))
 
     def _emit_all(self, events: list[Event]) -> None:
         for event in events:

@@ -11,6 +11,8 @@ from stentor.service.errors import MessageError
 from stentor.service.json_limits import check_shape, parse_options
 
 MAX_TEXT_LENGTH = 1 << 20  # as for the `options` field of a form
+FLAT_LISTS = ("phrases", "keywords", "wake", "speakers")
+FLAT_VALUES = ("option_set", "model", "grammar", "transcribe")
 
 T = TypeVar("T")
 
@@ -28,10 +30,10 @@ def parse_message(kind: TypeAdapter[T], text: str | bytes) -> T:
 def option_fields(parameters: Mapping[str, str]) -> dict[str, Any]:
     """From a peer that can pass only named strings: `options` as JSON text, under the commonest ones spelled flat."""
     fields = parse_options(parameters.get("options")).model_dump(exclude_unset=True)
-    for name in ("phrases", "keywords", "wake", "speakers"):
+    for name in FLAT_LISTS:
         if parameters.get(name):
             fields[name] = listed(parameters[name])
-    return fields | {name: parameters[name] for name in ("option_set", "model", "grammar") if parameters.get(name)}
+    return fields | {name: parameters[name] for name in FLAT_VALUES if parameters.get(name)}
 
 
 def listed(text: str) -> list[str]:

@@ -5,8 +5,9 @@ import math
 import sys
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, nullcontext
 
 from stentor.engine.events import Event
 from stentor.engine.stream import LEAST_SECONDS
@@ -24,6 +25,8 @@ LOAD_WINDOW_SECONDS = 2.0
 LONGEST_YIELD_SECONDS = 0.25
 SECOND_PASS_THREADS = 2  # so that one long utterance holds up no other
 MOST_SECOND_PASSES = 32  # waiting or running: about half a second of work
+TRANSCRIPT_THREADS = 2
+LONGEST_TRANSCRIPT_WAIT = 2.0  # seconds; behind a longer queue, no further stream may transcribe
 
 
 def work_time() -> float:
@@ -36,6 +39,12 @@ class Scheduler:
         self._longest_tick, self._max_streams = settings.tick_seconds, settings.max_streams
         self.streams = self._second_passes = 0
         self._second_pass_threads = ThreadPoolExecutor(SECOND_PASS_THREADS, "second-pass")
+        self._max_transcriptions, self._transcriptions = settings.max_transcriptions, 0
+        self._transcript_waits: dict[object, float] = {}  # when each began, oldest first
+        self._thread, self._file_turn = threading.local(), threading.Lock()
+        self._transcript_threads = ThreadPoolExecutor(
+            TRANSCRIPT_THREADS, "transcript", initializer=lambda: setattr(self._thread, "is_live", True)
+        )
         self._ready: list[asyncio.Future[None]] = []
         self._round_began = self._idle_until = 0.0
         self._backlog = asyncio.Lock()
@@ -58,6 +67,19 @@ class Scheduler:
         if not self.streams:
             self._load = 0.0
             metrics.LOAD.set(0)
+
+    def admit_transcription(self) -> None:
+        """For a stream that has been admitted already."""
+        if self._transcriptions >= (most := self._max_transcriptions):
+            raise BusyError(f"the server is at its limit of {most} streams that transcribe: try again later")
+        if time.monotonic() - next(iter(self._transcript_waits.values()), math.inf) > LONGEST_TRANSCRIPT_WAIT:
+            raise BusyError("the server has no processor time to transcribe another stream: try again later")
+        self._transcriptions += 1
+        metrics.TRANSCRIPTIONS.inc()
+
+    def release_transcription(self) -> None:
+        self._transcriptions -= 1
+        metrics.TRANSCRIPTIONS.dec()
 
     def load(self) -> float:
         """The share of a core that rounds have taken lately."""
@@ -86,6 +108,21 @@ class Scheduler:
             return await asyncio.get_running_loop().run_in_executor(self._second_pass_threads, work)
         finally:
             self._second_passes -= 1
+
+    async def transcript(self, work: Callable[[], list[Event]]) -> list[Event]:
+        """In threads of its own, since another stream's trace waits for that stream's second passes."""
+        self._transcript_waits[work] = time.monotonic()
+        try:
+            return await asyncio.get_running_loop().run_in_executor(self._transcript_threads, work)
+        finally:
+            del self._transcript_waits[work]
+
+    @contextmanager
+    def transcript_turn(self) -> Iterator[None]:
+        """Each step of a transcript starts between rounds. All files together take one thread's share of the core."""
+        with nullcontext() if hasattr(self._thread, "is_live") else self._file_turn:
+            self.yield_to_streams()
+            yield
 
     def yield_to_streams(self) -> None:
         """Called between blocks by the threads that work on files."""

@@ -29,10 +29,18 @@ class Slot:
     async def resolved(self, options: Options) -> Options:
         return await self._recognizers.resolved(options)
 
+    async def for_dictation(self, options: Options) -> Options:
+        return await self._recognizers.for_dictation(options)
+
+    def close_call(self) -> None:
+        if self._call:
+            self._call.close()
+
     async def open(self, options: Options, sample_rate: int, encoding: Encoding, emit: Callable[[Event], None]) -> Call:
         revision = self._recognizers.roster_revision
         options = await self.resolved(options)
         recognizer = await self._recognizers.get(options)
+        self.close_call()
         call = Call(self._recognizers, self._scheduler, options, recognizer, revision, sample_rate, encoding, emit)
         self._earlier, self._call = self.duration, call
         return call
@@ -49,6 +57,7 @@ class Streams:
         try:
             yield slot
         finally:
+            slot.close_call()
             self._scheduler.release()
             times = {"seconds": round(time.monotonic() - began, 2), "audio_seconds": round(slot.duration, 2)}
             log.info("stream", extra=times)

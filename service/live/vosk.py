@@ -101,6 +101,8 @@ class Session:
         if self._call is None:
             options = await self._slot.resolved(await asyncio.to_thread(self._options))
             options, has_unknown = await asyncio.to_thread(self._with_phrase_list, options)
+            options = await self._slot.for_dictation(options)
+            self.replies.transcribes = options.transcribe
             self.replies.unmatched = UNKNOWN if has_unknown else ""
             header = wav_header(audio[:LONGEST_HEADER])
             rate = self._config.sample_rate or (header and header.rate) or self._default_rate

@@ -1,8 +1,10 @@
 """A stream's events, as the replies that Vosk would give."""
 
+from statistics import fmean
 from typing import Any
 
 from stentor.engine.events import Event, Speaker
+from stentor.engine.text.normalization import word_key
 from stentor.service.live.messages import later
 
 UNKNOWN = "[unk]"
@@ -14,7 +16,7 @@ class Replies:
     def __init__(self) -> None:
         self.words, self.alternatives = True, False
         self.unmatched = ""  # the text of speech that matches nothing
-        self.offset = 0.0
+        self.offset, self.transcribes = 0.0, False
         self._finals: list[Reply] = []
         self._notices: dict[str, list[Reply]] = {}  # alerts and keywords, which go out with the next reply
         self._partial = ""
@@ -22,7 +24,7 @@ class Replies:
 
     def take(self, event: Event) -> None:
         if event["type"] == "partial":
-            self._partial, self._speaker = event["text"], event["speaker"]
+            self._partial, self._speaker = "" if self.transcribes else event["text"], event["speaker"]
         elif event["type"] in ("alert", "keyword"):
             self._notices.setdefault(f"{event['type']}s", []).append(later(event, self.offset))
         elif event["type"] in ("final", "done"):
@@ -52,7 +54,7 @@ class Replies:
         unmatched = [final | {"word": self.unmatched, "confidence": _confidence(final)}] if self.unmatched else []
         return [
             {"conf": word["confidence"], "end": word["end"], "start": word["start"], "word": word["word"]}
-            for word in final["words"] or unmatched
+            for word in _spoken(final) or unmatched
         ]
 
     def _ranked(self, best: Reply, finals: list[Reply]) -> list[Reply]:
@@ -61,7 +63,7 @@ class Replies:
             return [best | {"confidence": 1.0}]
         *earlier, last = finals
         before = [word["word"] for final in earlier for word in self._words_of(final)]
-        others = last.get("alternatives", [])[1:] if last["words"] else []
+        others = last.get("alternatives", [])[1:] if last["words"] and "transcript" not in last else []
         return [
             best | {"confidence": _confidence(last)},
             *(other | {"text": " ".join([*before, other["text"]])} for other in others),
@@ -72,6 +74,16 @@ class Replies:
         return notices
 
 
+def _spoken(final: Reply) -> list[Reply]:
+    """Vosk's dictation has no capitals or punctuation."""
+    if "transcript" not in final:
+        return list(final["words"])
+    words = (word | {"word": word_key(word["word"])} for word in final["transcript_words"])
+    return [word for word in words if any(map(str.isalnum, word["word"]))]
+
+
 def _confidence(final: Reply) -> float:
     """Vosk always gives one, and is as a rule sure of `[unk]` and of no words."""
+    if words := final.get("transcript_words"):
+        return round(fmean(word["confidence"] for word in words), 3)
     return float(final["confidence"]) if final["words"] else 1.0

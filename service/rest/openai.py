@@ -1,4 +1,4 @@
-"""OpenAI's transcription call. Its fields that mean nothing to a grammar, such as `prompt`, are ignored."""
+"""OpenAI's transcription call. Its fields that mean nothing here, such as `prompt`, are ignored."""
 
 import base64
 import io
@@ -75,17 +75,20 @@ async def transcribe(
     threads: ThreadsDep,
     settings: SettingsDep,
 ) -> Response:
-    """For OpenAI's clients. Stentor hears the grammar in `options`, and is not for dictation."""
+    """For OpenAI's clients. The text is a transcript, unless `options` hold phrases or a grammar."""
     asked = form.parsed_options()
 
     def work(progress: Progress) -> Response:
-        options = recognizers.resolved(asked)
+        options, warnings = recognizers.for_dictation(recognizers.resolved(asked))
+        if form.response_format == "diarized_json" and "diarize" not in options.model_fields_set:
+            options = options.replaced({"diarize": recognizers.models.get(options.model).diarizer() is not None})
         language = "english" if (options.model or settings.model) == "en" else form.language or "unknown"
         recognizer = recognizers.recognizer(options)
         if recordings := form.recordings():  # enrolled for this request alone
             roster = Roster.enrol(speaker_model(recognizer.model, options.speaker_method), recordings)
-            recognizer = Recognizer(recognizer.model, recognizer.options, roster)
+            recognizer = Recognizer(recognizer.model, recognizer.options, roster, turn=recognizer.configuration.turn)
         result = batch.recognize(recognizer, form.file.file, settings.max_seconds, progress)
+        result["warnings"] += warnings
         if form.stream:
             return as_events(result, diarized=form.response_format == "diarized_json")
         return in_format(result, form.response_format, language, with_words="word" in form.granularities)

@@ -42,6 +42,7 @@ class ModelInfo(OpenAiModel):
     styles: list[str]
     stressed: list[str]
     commands: list[str]
+    transcribes: bool
 
 
 @router.get("/healthz")
@@ -81,6 +82,7 @@ def get_model(name: str, models: ModelsDep, settings: SettingsDep) -> ModelInfo:
         "styles": list(model.styles) if stress else [],
         "stressed": list(model.stressed) if stress else [],
         "commands": list(model.commands),
+        "transcribes": model.transcriber is not None,
     }
 
 

@@ -13,7 +13,7 @@ from stentor.service.errors import MessageError
 from stentor.service.live.announcing import Announcer, Publish, announced, numbered
 from stentor.service.live.call import Call
 from stentor.service.live.client import Client
-from stentor.service.live.messages import option_fields, parse_message
+from stentor.service.live.messages import FLAT_LISTS, FLAT_VALUES, option_fields, parse_message
 from stentor.service.live.socket import DisconnectedError
 from stentor.service.live.streams import Streams
 
@@ -22,7 +22,7 @@ SILENCE = b"\xff"
 JITTER_SECONDS = 0.1  # a shorter hole in a track's timestamps is not filled
 SKEW_SECONDS = 1.0  # how far a track may trail the other before it is taken to have paused
 LONGEST_PAUSE = 3.0  # enough silence to end any utterance; the rest of a hole only moves the clock
-OWN_PARAMETERS = ("key", "options", "option_set", "model", "phrases", "grammar", "keywords", "wake", "speakers")
+OWN_PARAMETERS = ("key", "options", *FLAT_LISTS, *FLAT_VALUES)
 
 TrackName = Literal["inbound", "outbound"]
 
