@@ -70,6 +70,12 @@ class Utterance(TypedDict):
     track: NotRequired[int]
 
 
+def said_by(utterance: Utterance) -> str:
+    """For a reader: the speaker's name, or else their voice, or else nothing."""
+    speaker, voice = utterance["speaker"], utterance.get("voice")
+    return (speaker["name"] if speaker else None) or ("" if voice is None else f"voice {voice}")
+
+
 def said(utterance: Utterance) -> str:
     """What to show a reader: the transcript, or else the grammar's text."""
     return utterance.get("transcript") or utterance["text"]

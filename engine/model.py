@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from typing import NamedTuple, Protocol
 
-from stentor.engine.arrays import Doubles, Floats, Records
+from stentor.engine.arrays import Doubles, Flags, Floats, Records
 from stentor.engine.decoder.hypothesis import Decoding, Hypothesis, Segment, Voice
 from stentor.engine.decoder.second_pass import Rescoring
 from stentor.engine.decoder.topology import Topology
@@ -113,10 +113,10 @@ class Transcriber(Protocol):
 class SpeakerScorer(Protocol):
     """A fixed list of enrolled voices, prepared for comparison. It is immutable and shared between streams."""
 
-    def compare(self, hypothesis: Hypothesis) -> tuple[Floats, float]:
+    def compare(self, hypothesis: Hypothesis, voice: Voice | None = None) -> tuple[Floats, float]:
         """A finite score for each voice, and the probability that the best one is the speaker.
 
-        Under one half, the speaker is reported as a stranger.
+        Under one half, the speaker is reported as a stranger. With its `voice`, all that it has said counts.
         """
 
     def baseline(self, voice: int) -> Floats | None:
@@ -126,7 +126,13 @@ class SpeakerScorer(Protocol):
 class Diarizer(Protocol):
     """One stream's voices."""
 
-    def label(self, speech: Hypothesis) -> Voice | None:
+    def statistics(self, frames: Records) -> Floats:
+        """A row for each frame: all that the other methods need of it."""
+
+    def change(self, statistics: Floats, is_open: Flags) -> int | None:
+        """The open row at which another person most clearly takes over, if one does."""
+
+    def label(self, statistics: Floats) -> Voice | None:
         """Give an utterance to a voice, old or new. None if there is too little of it to tell."""
 
 

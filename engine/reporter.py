@@ -4,6 +4,7 @@ import math
 from collections import deque
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import count
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ from stentor.engine.events import AlertEvent, Alternative, Event, FinalEvent, Ke
 from stentor.engine.grammar.word_graph import ANY_WORDS
 from stentor.engine.passes import Reading, candidates, readings, unmatched
 from stentor.engine.prosody import ProsodyMeter
+from stentor.engine.recency import most_recent
 from stentor.engine.spotting import end_of
 from stentor.engine.transcripts import Transcripts
 from stentor.engine.windows import Window, windows_of
@@ -39,6 +41,8 @@ class Reporter:
         self._last_keyword: Word | None = None
         self._wake_ends: deque[int] = deque(maxlen=WAKES_KEPT)
         self._last_end = 0.0
+        self._voices: dict[int, int] = {}  # by the diarizer's labels, some of which may never be reported
+        self._numbers = count()
         self._alarms, self._prosody, self._transcripts = Alarms(), ProsodyMeter(), Transcripts()
 
     def __call__(self, configuration: Configuration, decoding: Decoding, stop: int, duration: float) -> Sequence[Event]:
@@ -50,6 +54,8 @@ class Reporter:
         self._spotted = [spotted for spotted in self._spotted if spotted.middle >= stop]
         if own and not found:  # a second pass has heard what the first took for no speech
             found = [Reading(decoding, decoding.filler or own[0].hypothesis)]
+        if decoding.turn:
+            found = _with_edges(found, decoding.turn)
         shares: list[list[Word]] = [[] for _ in found]
         for spotted in own:
             shares[sum(reading.speech.segment.first <= spotted.middle for reading in found[1:])].append(spotted.word)
@@ -111,9 +117,14 @@ class Reporter:
             reading,
         )
         start, end = _extent(configuration, reading, duration)
+        if (turn := decoding.turn) and not match:
+            start, end = (
+                min(start, configuration.seconds(turn.start, duration)),
+                configuration.seconds(turn.stop, duration),
+            )
         start = max(min([start, *(word["start"] for word in keywords)]), self._last_end)
         end = self._last_end = max(start, end, *(word["end"] for word in keywords))
-        speaker = configuration.roster.identify(speech) if configuration.roster else None
+        speaker = configuration.roster.identify(speech, voice) if configuration.roster else None
         event: FinalEvent = {
             "type": "final",
             "start": start,
@@ -125,7 +136,7 @@ class Reporter:
             "speaker": speaker,
         }
         if options.diarize:
-            event["voice"] = voice.label if voice else None
+            event["voice"] = most_recent(self._voices, voice.label, self._numbers.__next__) if voice else None
         if options.keywords:
             event["keywords"] = keywords
             if grammar.keywords_only:
@@ -138,6 +149,14 @@ class Reporter:
         if options.alternatives:
             event["alternatives"] = _alternatives(decoding.losses, confidence)[: options.alternatives]
         return event
+
+
+def _with_edges(found: list[Reading], turn: range) -> list[Reading]:
+    """The first and the last take the turn's edges."""
+    spans = [[reading.speech.segment.first, reading.speech.segment.stop] for reading in found]
+    if spans:
+        spans[0][0], spans[-1][1] = min(spans[0][0], turn.start), max(spans[-1][1], turn.stop)
+    return [r._replace(decoding=replace(r.decoding, turn=range(*span))) for r, span in zip(found, spans, strict=True)]
 
 
 def _times(

@@ -1,4 +1,5 @@
-"""Cuts a stream's frames into utterances: at endpoints, after wake phrases, around bursts, and when speech runs long.
+"""Cuts a stream's frames into utterances: at endpoints, after wake phrases, around bursts, where the speaker
+changes, and when speech runs long.
 
 A cut may lie in the past. What came before it is then searched by itself, and the stream's search starts again there.
 """
@@ -25,6 +26,7 @@ from stentor.engine.partial_results import PartialResults
 from stentor.engine.recent import Recent
 from stentor.engine.speakers.roster import Roster
 from stentor.engine.spotting import CONTEXT, Spotter, end_of
+from stentor.engine.turns import Turns, with_edges
 
 BLOCK_SECONDS = 0.96  # the most that it takes at once
 KEPT_SECONDS = LONGEST_UTTERANCE + BLOCK_SECONDS + max(LEAD_IN, CONTEXT) + 1
@@ -47,8 +49,8 @@ class Segmenter:
     ) -> None:
         model = configuration.model
         self._outbox, self._unit_scores = outbox, model.acoustics.unit_scores
-        self._diarizer = diarizer
         self._recent = Recent(model, KEPT_SECONDS, first_frame)
+        self._turns = diarizer and Turns(diarizer, self._recent.frames, model.acoustics.frame_step, KEPT_SECONDS)
         self._spotter = Spotter(self._recent.segment, model.second_pass is not None)
         self._levels = Levels(model.rate, model.acoustics.frame_step, first_frame, LEVEL_SECONDS)
         self._bursts = Bursts(self._levels.smoothed, model.acoustics.frame_step, self._recent.segment)
@@ -106,16 +108,18 @@ class Segmenter:
     def _start_reporting(self) -> None:
         configuration, live = self._configuration, self._outbox.live
         self._spots = bool(configuration.options.keywords or configuration.options.wake)
+        self._follows_turns = configuration.options.diarize or configuration.roster is not None
         self._search.report(words=live, speaker=live and configuration.roster is not None, keywords=self._spots)
         self._partials = PartialResults(configuration, self._search, self._recent.segment, self.wake_end)
 
     def _decode(self, scores: Floats) -> None:
         while len(scores):
             search = self._search
-            wait = self._bursts.wait(scores, search) if search.graph.has_grammar else 0
-            reason, taken = self._advance(scores[:wait] if wait else scores)
-            if reason or taken == wait:
-                self._act(reason, has_burst=taken == wait)
+            to_look = self._turns.wait(search) if self._turns and self._follows_turns else None
+            wait = self._bursts.wait(scores[:to_look], search) if search.graph.has_grammar else 0
+            reason, taken = self._advance(scores[: wait or to_look])
+            if reason or taken in (wait, to_look):
+                self._act(reason, has_burst=taken == wait, has_look=taken == to_look)
             scores = scores[taken:]
 
     def _advance(self, scores: Floats, finish: bool = False) -> tuple[int, int]:
@@ -124,7 +128,7 @@ class Segmenter:
         self._committed += len(progress.path)
         return progress.reason, progress.taken
 
-    def _act(self, reason: int, has_burst: bool, is_closing: bool = False) -> None:
+    def _act(self, reason: int, has_burst: bool, has_look: bool = False, is_closing: bool = False) -> None:
         configuration, search, space = self._configuration, self._search, self._configuration.space
         if reason == CHANGED and (latest := self._partials.latest(self._outbox.end)):
             self._outbox.put(latest)
@@ -141,6 +145,8 @@ class Segmenter:
             and (burst := self._bursts.command(configuration, search, has_ended))
         ):
             self._cut(*burst.extent, burst)
+        elif (has_look or reason == ENDPOINT) and (change := self._change(has_ended)) is not None:
+            self._cut(change)
         elif pause is not None:
             self._cut(pause)
         elif has_ended:
@@ -150,6 +156,10 @@ class Segmenter:
                 segment = segment._replace(following=following)
             self._report(decoding_of(search, segment, configuration.options.alternatives), search.frame)
             self._restart(search.frame)
+
+    def _change(self, has_ended: bool) -> int | None:
+        turns = self._turns if self._follows_turns else None
+        return turns.change(self._configuration, self._search, has_ended) if turns else None
 
     def _spot(self, until: int) -> int | None:
         """Reports the keywords that have ended by then. Returns the end of a wake phrase among them."""
@@ -199,14 +209,14 @@ class Segmenter:
         self._decode(self._unit_scores(since))
 
     def _report(self, decoding: Decoding, stop: int) -> None:
-        configuration, speech = self._configuration, decoding.best
-        if (
-            configuration.options.diarize
-            and self._diarizer
-            and speech
-            and configuration.model.confidence.is_speech(speech)
-        ):
-            decoding = replace(decoding, voice=self._diarizer.label(speech))
+        """Without `diarize`, voices serve only to find changes, so a lone command is not worth learning from."""
+        configuration, turns, speech = self._configuration, self._turns, decoding.best
+        diarize = configuration.options.diarize
+        if turns and speech and (diarize or turns.has_looked_at(speech)) and _is_speech(configuration, decoding):
+            voice = turns.voice(speech)
+            if diarize:
+                turn = with_edges(decoding, self._levels.raw, configuration.space.frame_step)
+                decoding = replace(decoding, voice=voice, turn=turn)
         self._outbox.report(configuration, decoding, stop)
 
     def _so_far(self, stop: int) -> Segment:
@@ -221,6 +231,10 @@ class Segmenter:
             self._search.restart(frame)
             self._committed = frame
             self._start_reporting()
+
+
+def _is_speech(configuration: Configuration, decoding: Decoding) -> bool:
+    return any(path and configuration.model.confidence.is_speech(path) for path in (decoding.filler, decoding.match))
 
 
 def _needs_spectra(roster: Roster | None) -> bool:

@@ -19,7 +19,8 @@ def recognize(
     form: Annotated[
         str | None,
         typer.Option(
-            "--format", help="Write `jsonl`, `csv`, `summary`, `alerts`, `frames`, `vtt`, `srt`, `textgrid` or `png`."
+            "--format",
+            help="Write `jsonl`, `csv`, `summary`, `alerts`, `frames`, `rttm`, `vtt`, `srt`, `textgrid` or `png`.",
         ),
     ] = None,
     folder: Annotated[

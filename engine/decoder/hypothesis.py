@@ -119,6 +119,7 @@ class Decoding:
     commands: Sequence[range] = ()  # the places of each one's words in the match, unless it is one bare command
     keyword_ends: range | None = None  # if given, this is no utterance: it is heard for the keywords that end here
     voice: Voice | None = None
+    turn: range | None = None  # with `diarize`: the frames of the speech and of the sound at its edges
 
     @property
     def extent(self) -> tuple[int, int]:

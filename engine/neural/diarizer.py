@@ -1,30 +1,90 @@
-"""Who spoke when: online clustering of a stream's utterances."""
+"""Who spoke when: online clustering of a stream's utterances, whose voices in turn help to find the next change."""
+
+import math
+from typing import Final
 
 import numpy as np
 
-from stentor.engine.decoder.hypothesis import Hypothesis, Voice
-from stentor.engine.neural.style_head import pooled_speech
-from stentor.engine.neural.voiceprints import LEAST_SPEECH, Voiceprints
+from stentor.engine.arrays import Doubles, Flags, Floats, Records
+from stentor.engine.decoder.hypothesis import Voice
+from stentor.engine.neural.speaker_changes import blocks_of, change_odds
+from stentor.engine.neural.speaker_space import COHORT, LEAST_SPEECH, SpeakerSpace
+from stentor.engine.neural.towers import STEP, TIMBRE
+from stentor.engine.neural.voiceprints import Voiceprints
 
-MOST_VOICES = 32
+MOST_VOICES: Final = 32  # then the one that has been silent for longest is forgotten
+RECENT_VOICES: Final = 8  # that help to find a change
+MEMORY = 60.0  # seconds of a voice's speech, beyond which the oldest fades
+WELL_KNOWN = 3.0  # seconds: a voice heard for less may have been a mistake, and has a lower prior
+QUIET = -9.0  # nats under the recent peak; the speech detector bridges pauses that are this quiet but short
+# Log odds, chosen on `report-diarization`.
+CHANGE = -1.75  # at a boundary with no pause
+PAUSE = 3.0  # added by a clear pause
+NEW_VOICE = -0.5  # against a voice that is well known
 
 
 class OnlineDiarizer:
-    def __init__(self, model: Voiceprints) -> None:
-        self._model = model
-        self._voices: list[Voice] = []
+    """Its statistics are the speaker model's, then whether the frame is speech, and whether it is also not quiet."""
 
-    def label(self, speech: Hypothesis) -> Voice | None:
-        mean, seconds = pooled_speech(speech)
-        if seconds < LEAST_SPEECH:
+    def __init__(self, model: Voiceprints) -> None:
+        self._model, self._labels = model, 0
+        self._voices: list[Voice] = []  # the latest to speak is last
+        self._points: dict[SpeakerSpace, dict[int, Floats]] = {model.wide: {}, model.narrow: {}}  # by label
+
+    def statistics(self, frames: Records) -> Floats:
+        statistics = self._model.pooling.statistics(frames, spare=2)
+        statistics[:, -2] = is_speech = frames["speech"] > 0
+        statistics[:, -1] = is_speech & (frames["rows"][:, 1, :TIMBRE].max(axis=1) > QUIET)
+        return statistics
+
+    def change(self, statistics: Floats, is_open: Flags) -> int | None:
+        means, seconds, pauses, cuts = blocks_of(statistics, STEP)
+        if len(means) < 2:
             return None
-        if self._voices:
-            prints = [self._model.printed(voice.mean, voice.seconds) for voice in self._voices]
-            scores = self._model.scorer(prints).score(mean, seconds)[0]
-            if scores.max() > -1 or len(self._voices) == MOST_VOICES:
-                voice = self._voices[int(scores.argmax())]
-                mean = np.average([voice.mean, mean], 0, [voice.seconds, seconds]).astype(np.float32)
-                self._voices[voice.label] = Voice(voice.label, mean, voice.seconds + seconds)
-                return self._voices[voice.label]
-        self._voices.append(Voice(len(self._voices), mean, seconds))
-        return self._voices[-1]
+        mean = seconds @ means / seconds.sum()
+        space = self._model.space_for(mean)
+        blocks, points = space.project(means, seconds, space.embedding_norm(mean)), self._after_voices(space, mean, 0)
+        blocks[:, COHORT:] = points[-1, COHORT:]
+        known = points[-1 - RECENT_VOICES : -1], self._priors(RECENT_VOICES)
+        scoring = space.values, space.timbre_weight, space.turn_calibration.ravel()
+        odds = change_odds(blocks, is_open[cuts], pauses, PAUSE, *known, *scoring)
+        best = int(odds.argmax())
+        return int(cuts[best]) if odds[best] + CHANGE > 0 else None
+
+    def label(self, statistics: Floats) -> Voice | None:
+        if voice := self._voice_of(statistics):
+            others = [other for other in self._voices if other.label != voice.label]
+            self._voices, self._labels = [*others[1 - MOST_VOICES :], voice], max(self._labels, voice.label + 1)
+            for points in self._points.values():
+                for stale in (voice, *others[: 1 - MOST_VOICES]):
+                    points.pop(stale.label, None)
+        return voice
+
+    def _voice_of(self, statistics: Floats) -> Voice | None:
+        """The likeliest voice, with this speech added as far as it is sure."""
+        sums = statistics[:, -2] @ statistics
+        if (seconds := float(sums[-2]) * STEP) < LEAST_SPEECH / 2:
+            return None
+        mean = sums[:-2] / sums[-2]
+        space = self._model.space_for(mean)
+        points, odds = self._after_voices(space, mean, seconds), self._priors(MOST_VOICES)
+        odds[:-1] *= np.exp(space.terms(points[-1:], points[:-1])[0] @ space.turn_calibration.ravel())
+        if (best := int(odds.argmax())) == len(self._voices):
+            return Voice(self._labels, mean, seconds) if seconds >= LEAST_SPEECH else None
+        (label, before, heard), added = self._voices[best], seconds * float(odds[best] / odds.sum())
+        return Voice(label, before + (mean - before) * (added / (heard + added)), min(heard + added, MEMORY))
+
+    def _after_voices(self, space: SpeakerSpace, mean: Floats, seconds: float) -> Floats:
+        """The points of the voices, and last that of this speech."""
+        kept = self._points[space]
+        labels, means, lengths = zip(
+            *(v for v in self._voices if v.label not in kept), (-1, mean, seconds), strict=True
+        )
+        points = space.points(np.array(means), np.array(lengths))
+        kept.update(zip(labels[:-1], points, strict=False))
+        return np.array([*(kept[voice.label] for voice in self._voices), points[-1]])
+
+    def _priors(self, count: int) -> Doubles:
+        """Of the latest voices, and then of a new one."""
+        weights = [*(min(voice.seconds / WELL_KNOWN, 1.0) for voice in self._voices[-count:]), math.exp(NEW_VOICE)]
+        return np.array(weights) / sum(weights)

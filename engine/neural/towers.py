@@ -56,9 +56,9 @@ class Towers:
 
     @cached_property
     def frame_type(self) -> np.dtype:
-        """`voice` is the style tower's outputs, the speaker tower's, and the TIMBRE bands of the step's middle row."""
-        voice = self.style.outputs + self.speaker.outputs + TIMBRE
-        return np.dtype([("sounds", "f4", (SOUNDS,)), ("speech", "f4"), ("voice", "f4", (voice,))])
+        """`voice` is the style tower's outputs, then the speaker tower's. `rows` is the step's own spectrum."""
+        voice, rows = (self.style.outputs + self.speaker.outputs,), (STACK, ROW_WIDTH)
+        return np.dtype([("sounds", "f4", (SOUNDS,)), ("speech", "f4"), ("voice", "f4", voice), ("rows", "f4", rows)])
 
     def frames(self, spectrum: Floats) -> Records:
         """A whole clip's frames, as though digital silence followed it."""
@@ -87,7 +87,7 @@ class TowerState:
             frames[:] = self._last_frame
         elif count:
             self._run(steps, first, frames)
-            frames[:, -TIMBRE:] = rows[STACK // 2 : count * STACK : STACK, :TIMBRE]
+            frames[:, -STACK * ROW_WIDTH :] = rows[: count * STACK].reshape(count, -1)
             self._last_frame = frames[-1]
         return as_records(frames[max(0, self._delay - first) :], towers.frame_type)
 

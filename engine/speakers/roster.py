@@ -8,7 +8,7 @@ import numpy as np
 
 from stentor.engine.arrays import Floats
 from stentor.engine.audio.files import Audio, Source, read_audio
-from stentor.engine.decoder.hypothesis import Hypothesis
+from stentor.engine.decoder.hypothesis import Hypothesis, Voice
 from stentor.engine.errors import DifferentSpeakerError, NotFoundError
 from stentor.engine.events import Speaker
 from stentor.engine.features.spectrum import BANDS, MelSpectrum
@@ -80,8 +80,8 @@ class Roster:
     def baseline(self, name: str) -> Floats | None:
         return self._scorer.baseline(self.names.index(name))
 
-    def identify(self, hypothesis: Hypothesis) -> Speaker:
-        scores, confidence = self._scorer.compare(hypothesis)
+    def identify(self, hypothesis: Hypothesis, voice: Voice | None = None) -> Speaker:
+        scores, confidence = self._scorer.compare(hypothesis, voice)
         count = min(RANKING_LENGTH, len(scores))
         best = np.argpartition(-scores, count - 1)[:count]
         ranked = sorted(zip(scores[best].tolist(), best.tolist(), strict=True), reverse=True)

@@ -13,6 +13,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from stentor.engine.arrays import Doubles, Flags, Floats
 from stentor.engine.decoder.hypothesis import Hypothesis
+from stentor.engine.decoder.hypothesis import Voice as HeardVoice
 from stentor.engine.errors import AudioError
 from stentor.engine.features.cepstra import cosine_basis
 from stentor.engine.features.spectrum import FRAME_STEP
@@ -150,7 +151,7 @@ class HmmSpeakerScorer:
             for group in (voices[first : first + _GROUP] for first in range(0, len(voices), _GROUP))
         ]
 
-    def compare(self, hypothesis: Hypothesis) -> tuple[Floats, float]:
+    def compare(self, hypothesis: Hypothesis, voice: HeardVoice | None = None) -> tuple[Floats, float]:
         spectra = hypothesis.segment.spectra
         assert spectra is not None
         features = speech_features(spectra[hypothesis.speech].reshape(-1, spectra.shape[2]), has_pauses=False)

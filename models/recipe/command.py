@@ -37,6 +37,7 @@ STEPS = {
     "style-probe": "voice.style_probe:style_probe",
     "train-speakers": "voice.train_speakers:train_speakers",
     "calibrate-voices": "voice.calibrate:calibrate_voices",
+    "refit-speakers": "voice.calibrate:refit_speakers",
     "assemble": "assemble:assemble_model",
     "fit-channels": "voice.channels:fit_channels",
     "calibrate": "confidence.calibrate:calibrate",
@@ -44,6 +45,7 @@ STEPS = {
     "report-channels": "voice.channel_report:measure_channels",
     "report-scenes": "scenes.report:report_scenes",
     "report-transcripts": "transcript_report:report_transcripts",
+    "report-diarization": "scenes.conversations:report_diarization",
     "report-voices": "voice.report:report_voices",
     "rejection": "whole_word.rejection:rejection",
     "speaker-hmm": "whole_word.speaker_hmm:speaker_hmm",
@@ -83,7 +85,7 @@ def summary(name: str) -> str:
 def main(arguments: Sequence[str] | None = None) -> None:
     name, *rest = (sys.argv[1:] if arguments is None else arguments) or ["--help"]
     if name == "--help":
-        print(f"Usage: {PROGRAM} STEP [--help | ARGUMENTS]\n", *(f"  {s:18}{summary(s)}" for s in STEPS), sep="\n")
+        print(f"Usage: {PROGRAM} STEP [--help | ARGUMENTS]\n", *(f"  {s:20}{summary(s)}" for s in STEPS), sep="\n")
         return
     if name not in STEPS:
         sys.exit(f"There is no step {name!r}. The steps are {', '.join(STEPS)}.")

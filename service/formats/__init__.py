@@ -6,9 +6,10 @@ from typing import Literal, NamedTuple
 from stentor.engine.errors import StentorError
 from stentor.engine.events import Result
 from stentor.service.formats import captions, frames, review, tables
+from stentor.service.formats.rttm import rttm
 from stentor.service.formats.textgrid import textgrid
 
-Format = Literal["jsonl", "csv", "vtt", "srt", "textgrid", "png", "frames", "summary", "alerts"]
+Format = Literal["jsonl", "csv", "vtt", "srt", "textgrid", "png", "frames", "summary", "alerts", "rttm"]
 
 
 class FormatError(StentorError):
@@ -33,6 +34,7 @@ FORMATS: dict[Format, About] = {
     "frames": About("CSV of frames", ".frames.csv", "text/csv", needs_trace=True, joins=True),
     "summary": About("CSV of summaries", ".summary.csv", "text/csv", joins=True),
     "alerts": About("CSV of alerts", ".alerts.csv", "text/csv", joins=True),
+    "rttm": About("RTTM", ".rttm", "text/plain", joins=True),
 }
 
 
@@ -59,6 +61,8 @@ def render(result: Result, format: Format, file: str | None = None, continued: b
             return review.summary_table(result, file, header=not continued).encode()
         case "alerts":
             return review.alert_table(result, file, header=not continued).encode()
+        case "rttm":
+            return rttm(result, file).encode()
         case "vtt":
             return captions.webvtt(result).encode()
         case "srt":

@@ -2,7 +2,7 @@
 
 from html import escape
 
-from stentor.engine.events import Result, Utterance, said
+from stentor.engine.events import Result, Utterance, said, said_by
 
 # SRT has no escapes, and players obey <tags> and {codes}.
 _LOOKALIKES = str.maketrans("<>{}", "\u2039\u203a()")
@@ -33,7 +33,7 @@ def _caption(notes: list[str], text: str) -> str:
 
 
 def _name(utterance: Utterance) -> str:
-    return _one_line(utterance["speaker"]["name"] or "") if utterance["speaker"] else ""
+    return _one_line(said_by(utterance))
 
 
 def _style(utterance: Utterance) -> str:

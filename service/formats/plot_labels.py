@@ -3,7 +3,7 @@
 import textwrap
 from typing import NamedTuple
 
-from stentor.engine.events import Utterance, said
+from stentor.engine.events import Utterance, said, said_by
 
 LETTERS_ACROSS = 150
 LINE_LETTERS = 36
@@ -44,6 +44,6 @@ def _placed(utterances: list[Utterance], end: float, most_lines: int) -> list[La
 
 def _text(utterance: Utterance) -> str:
     keywords = " ".join(f"…{keyword['word']}…" for keyword in utterance.get("keywords", []))
-    words, speaker, voice = said(utterance) or keywords or "(no match)", utterance["speaker"], utterance.get("voice")
-    who = (speaker and speaker["name"]) or (voice is not None and f"voice {voice}") or (speaker and "unknown")
+    words = said(utterance) or keywords or "(no match)"
+    who = said_by(utterance) or (utterance["speaker"] and "unknown")
     return " ".join((f"{who}: {words}" if who else words).split())

@@ -15,7 +15,7 @@ COLUMNS = (
     *("file", "track", "start", "end", "text", "confidence", "keywords", "slots"),
     *("speaker", "speaker_confidence", "style", "level"),
 )
-LAST_COLUMNS = ("intent", "values", "transcript")  # after the styles, which readers may find by their position
+LAST_COLUMNS = ("intent", "values", "transcript", "voice")  # after the styles, which readers may find by position
 _BYTE_ORDER_MARK = "\ufeff"  # without it, Excel reads UTF-8 as the local code page
 
 _FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@'\uff1d\uff0b\uff0d\uff20]")
@@ -62,6 +62,7 @@ def _cells(utterance: Utterance, styles: list[str]) -> list[str | float | None]:
         utterance.get("intent"),
         orjson.dumps(values).decode() if (values := utterance.get("values")) else None,
         utterance.get("transcript"),
+        utterance.get("voice"),
     ]
 
 

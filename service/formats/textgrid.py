@@ -43,6 +43,8 @@ def _tiers(track: Track, result: Result, end: float) -> Iterator[Tier]:
         spans["intent"] = [(each["start"], each["end"], intent) for each in heard if (intent := each.get("intent"))]
     if any("keywords" in each for each in heard):
         spans["keywords"] = _words(word for each in heard for word in each.get("keywords", []))
+    if any("voice" in each for each in heard):
+        spans["voice"] = [(u["start"], u["end"], str(voice)) for u in heard if (voice := u.get("voice")) is not None]
     if any(each["speaker"] for each in heard):
         spans["speaker"] = [
             (each["start"], each["end"], each["speaker"]["name"] or "<unk>") for each in heard if each["speaker"]

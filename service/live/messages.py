@@ -12,7 +12,7 @@ from stentor.service.json_limits import check_shape, parse_options
 
 MAX_TEXT_LENGTH = 1 << 20  # as for the `options` field of a form
 FLAT_LISTS = ("phrases", "keywords", "wake", "speakers")
-FLAT_VALUES = ("option_set", "model", "grammar", "transcribe")
+FLAT_VALUES = ("option_set", "model", "grammar", "transcribe", "diarize")
 
 T = TypeVar("T")
 

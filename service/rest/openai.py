@@ -85,7 +85,7 @@ async def transcribe(
         language = "english" if (options.model or settings.model) == "en" else form.language or "unknown"
         recognizer = recognizers.recognizer(options)
         if recordings := form.recordings():  # enrolled for this request alone
-            roster = Roster.enrol(speaker_model(recognizer.model, options.speaker_method), recordings)
+            roster = Roster.enrol(speaker_model(recognizer.model, options.speaker_method), recordings, force=True)
             recognizer = Recognizer(recognizer.model, recognizer.options, roster, turn=recognizer.configuration.turn)
         result = batch.recognize(recognizer, form.file.file, settings.max_seconds, progress)
         result["warnings"] += warnings

@@ -9,8 +9,8 @@ torch = pytest.importorskip("torch", reason="needs the recipe extra")
 from safetensors.numpy import load_file
 
 from stentor.engine.neural import tower as network
+from stentor.engine.neural.speaker_space import LINE, unit
 from stentor.engine.neural.towers import TIMBRE, WORDS_OUTPUTS, Towers
-from stentor.engine.neural.voiceprints import unit
 from stentor.models.io.loading import ENGLISH, english
 from stentor.models.recipe.data.conditions import CONDITIONS, clean, moved
 from stentor.models.recipe.data.pack import RATE, Clip
@@ -98,9 +98,8 @@ def test_trained_towers_run_in_the_engine_as_in_torch_and_training_resumes(tmp_p
         styles = load_tower(paths[1])(shown) + shown[..., 195:] @ probe[:, :-1].T + probe[:, -1]
         outputs = words(steps), styles, load_tower(paths[2])(steps)
     assert probe.any()
-    frames = frames[:, None].view(np.float32)
-    np.testing.assert_allclose(frames[:, :-TIMBRE], torch.cat(outputs, -1)[0, DELAY:], atol=0.1)
-    np.testing.assert_array_equal(frames[:, -TIMBRE:], spectrum[1 : -3 * DELAY : 3, :TIMBRE])
+    np.testing.assert_allclose(frames[:, None].view(np.float32)[:, :-195], torch.cat(outputs, -1)[0, DELAY:], atol=0.1)
+    np.testing.assert_array_equal(frames["rows"][:, 1], spectrum[1 : -3 * DELAY : 3])
 
     saved = (tmp_path / "style.checkpoint").read_bytes()
     train_styles.train(CLIPS, AUDIO, tmp_path, settings)
@@ -155,9 +154,9 @@ def test_offsets_find_where_a_style_moves_every_voice_and_its_timbre():
         own = np.append(voice, rng.normal(size=TIMBRE))
         for style in list(range(6)) * 3:
             sound = own + np.append(0.3 * anger, tilt) * (style == 1) + rng.normal(0, 0.02, len(own))
-            mean = np.append(20 * np.eye(6)[style], sound)
+            mean = np.concatenate((20 * np.eye(6)[style], sound[:32], np.zeros(LINE.stop - LINE.start), sound[32:]))
             pooled.append(Pooled(Clip("crema", str(speaker), "any"), clean, mean, 1, mean, 1))
-    offsets = speaker_fit.fit_directions(pooled, 6, compensate=True)["offsets"]
+    offsets = speaker_fit.fit_directions(pooled, 6, speaker_fit.WIDEBAND, compensate=True)["offsets"]
     shift = offsets[1] - offsets[0] + 20 * (offsets[7] - offsets[6])
     assert unit(shift[:32]) @ anger > 0.95
     assert unit(shift[32:]) @ unit(tilt) > 0.99

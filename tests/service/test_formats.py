@@ -239,6 +239,21 @@ def test_a_damaged_result_is_refused_by_name(server, result, change, cause):
     assert cause in reply.json()["message"]
 
 
+def test_voices_are_in_every_format(result, tmp_path):
+    first, second = result["utterances"]
+    first |= {"voice": 0, "speaker": None}
+    second |= {"voice": 1}
+    assert [row["voice"] for row in rows_of(render(result, "csv"))] == ["0", "1"]
+    assert labels(grid_of(result, tmp_path).getTier("voice")) == ["0", "1"]
+    assert next(srt.parse(render(result, "srt").decode())).content == "[voice 0, neutral] left go"
+    lines = [line.split() for line in render(result, "rttm", "calls/a b.wav").decode().splitlines()]
+    assert [(len(f), f[1], float(f[3]), f[7]) for f in lines] == [
+        (10, "a_b", first["start"], "voice_0"),
+        (10, "a_b", second["start"], "_".join(AWKWARD.split())),
+    ]
+    assert float(lines[0][4]) == pytest.approx(first["end"] - first["start"])
+
+
 def test_intents_and_values_have_columns_and_a_tier(result, tmp_path):
     result["utterances"][1] |= {"intent": "turn", "values": {"heading": 270, "code": "007"}}
     rows = rows_of(render(result, "csv"))

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import numpy as np
 import soundfile
-from scipy.signal import fftconvolve
+from scipy.signal import fftconvolve, firwin2
 
 from stentor.engine.arrays import Floats
 from stentor.engine.audio.files import Audio, read_audio
@@ -24,6 +24,15 @@ def telephone(samples: Floats, speaker: str) -> Floats:
     narrow, file = read_audio(Audio(0.3 * samples / np.abs(samples).max(), RATE), 8000), io.BytesIO()
     soundfile.write(file, narrow, 8000, format="WAV", subtype="ULAW")
     return read_audio(io.BytesIO(file.getvalue()), RATE)
+
+
+def landline(samples: Floats, speaker: str) -> Floats:
+    """Through a band of about 300 to 3,400 Hz and 8 kHz mu-law. Its edges and tilt differ for each clip."""
+    random = np.random.default_rng(len(samples))
+    low, high, edge = random.uniform(200, 350), random.uniform(3200, 3600), random.uniform(30, 150)
+    gains = np.array([0, 0, 10 ** random.normal(0, 0.1), 1, 0, 0])
+    band = firwin2(401, [0, low - edge, low + edge, high - edge, high + edge, RATE / 2], gains, fs=RATE)
+    return telephone(fftconvolve(samples, band.astype(np.float32), "same"), speaker)
 
 
 def noisy(samples: Floats, speaker: str) -> Floats:

@@ -3,9 +3,7 @@
 Whatever sets a probability is fitted on voices that the towers did not train on.
 """
 
-import random
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
@@ -19,15 +17,23 @@ from scipy.special import log_softmax
 from stentor.engine.arrays import Doubles, Floats
 from stentor.engine.neural.tower import Tensors, Tower
 from stentor.engine.neural.towers import Towers
-from stentor.models.recipe.data.conditions import CONDITIONS, Condition, clean
-from stentor.models.recipe.data.pack import RATE, Clip, Samples, read_folder
-from stentor.models.recipe.voice.corpora import ACTED, STRESSED, STYLES, UNNAMED, training_clips
-from stentor.models.recipe.voice.speaker_fit import HARDEST, SETTINGS, fit_speakers, report, stored
+from stentor.models import save
+from stentor.models.io.loading import read_phone_model
+from stentor.models.recipe.data.conditions import clean
+from stentor.models.recipe.data.pack import Clip, Samples, read_corpora, read_folder
+from stentor.models.recipe.voice.corpora import ACTED, STRESSED, STYLES, training_clips
+from stentor.models.recipe.voice.speaker_fit import (
+    HARDEST,
+    SETTINGS,
+    fit_speakers,
+    report,
+    stored,
+    training_versions,
+    validation_versions,
+)
 from stentor.models.recipe.voice.speaker_trials import Pooled, pool
 
 OUTPUTS = 128
-LONGEST_SEEN = 4 * RATE
-CHANGED = 0.1  # the share of the training clips that is also passed through each other condition
 
 
 def with_head(tower: Tensors, weight: Floats | Doubles, bias: Floats | Doubles) -> dict[str, np.ndarray]:
@@ -61,41 +67,24 @@ def fit_styles(unseen: Sequence[Pooled], stress_shift: float) -> dict[str, np.nd
     return {"styles.weight": scale * np.eye(len(STYLES), OUTPUTS), "styles.bias": shifted}
 
 
-def some(clips: Sequence[Clip], most_calm: int) -> Iterator[Clip]:
-    """The acted clips, and a few of each calm speaker's, from the corpora that the fits use."""
-    corpora, taken = {*ACTED, *(setting.corpus for setting in SETTINGS)}, Counter[tuple[str, str]]()
-    for clip in random.Random(0).sample(clips, len(clips)):
-        taken[clip.corpus, clip.speaker] += 1
-        if clip.corpus in corpora and (clip.style or taken[clip.corpus, clip.speaker] <= most_calm):
-            yield clip
-
-
 def pooled_outputs(
     towers: Towers, clips: Sequence[Clip], audio: Samples, without: str
 ) -> tuple[Towers, list[Pooled], list[Pooled]]:
     """The towers with the style tower widened, and their pooled outputs for training and validation voices."""
     seen, unseen = training_clips(clips, without.split(","))
-    choose, trained, width = random.Random(0), towers.style.tensors, towers.style.width
-    named = (c._replace(length=min(c.length, LONGEST_SEEN)) for c in some(seen, 6) if c.corpus != UNNAMED)
-    versions = [(clip, way) for clip in named for way in CONDITIONS if way is clean or choose.random() < CHANGED]
+    trained, width = towers.style.tensors, towers.style.width
     head = trained["head.weight"] * trained["head.scale"][:, None]
     bare = replace(
         towers,
         style=Tower(with_head(trained, np.vstack((head, np.eye(width))), np.pad(trained["head.bias"], (0, width)))),
     )
-    states = list(pool(bare, versions, audio))
+    states = list(pool(bare, training_versions(seen), audio))
     logits, hidden, rest = np.hsplit(np.array([p.mean for p in states]), np.cumsum((len(head), width)))
     style = widened({**trained, "head.weight": head}, hidden[[bool(p.clip.style) for p in states]])
     spare = (hidden @ style["head.weight"].T + style["head.bias"])[:, len(head) :]
     known = [p._replace(mean=mean) for p, mean in zip(states, np.hstack((logits, spare, rest)), strict=True)]
     towers = replace(towers, style=Tower(style))
-    return towers, known, list(pool(towers, _validation(unseen), audio))
-
-
-def _validation(unseen: Sequence[Clip]) -> Iterator[tuple[Clip, Condition]]:
-    for clip in some(unseen, 16):
-        needed = {way for corpus, *ways in SETTINGS if corpus == clip.corpus for way in ways}
-        yield from ((clip, way) for way in CONDITIONS if way is clean or way in needed)
+    return towers, known, list(pool(towers, validation_versions(unseen), audio))
 
 
 def calibrate_voices(
@@ -126,3 +115,19 @@ def calibrate_voices(
     }
     save_file(towers.style.tensors, parts / "voice.safetensors")
     save_file(stored(back_end), parts / "voice_backend.safetensors")
+
+
+def refit_speakers(packs: Path, model: Path, out: Path) -> None:
+    """Fit a model's speaker back end again, and leave its other parts as they are.
+
+    It needs packs of only crema, librispeech, speechocean and an4. What the wideband space does with the speaker
+    tower's outputs is kept, because `calibrate-voices` fits that on more acted corpora.
+    """
+    phones, (clips, audio) = read_phone_model(model), read_corpora(packs, sorted({s.corpus for s in SETTINGS}))
+    towers, old, (seen, unseen) = phones.towers, phones.speakers, training_clips(clips)
+    known, new = (
+        list(pool(towers, versions, audio)) for versions in (training_versions(seen), validation_versions(unseen))
+    )
+    speakers = fit_speakers(towers, known, new, old.usual_calm, compensate=True, embedding=old.wide)
+    report(speakers, new)
+    save(replace(phones, speakers=speakers), out)

@@ -1,4 +1,4 @@
-"""Clips pooled by the towers, and trials of them against enrolments of the other voices of their corpus."""
+"""Clips pooled by the towers, and trials of them against the other voices of their corpus."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -6,16 +6,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stentor.engine.arrays import Doubles, Floats
+from stentor.engine.arrays import Doubles, Flags, Floats
 from stentor.engine.features.spectrum import BANDS, MelSpectrum
-from stentor.engine.neural.style_head import pooled, spoken
+from stentor.engine.neural.speaker_space import LEAST_SPEECH, Pooling, SpeakerSpace
+from stentor.engine.neural.style_head import spoken
 from stentor.engine.neural.towers import RATE, STEP, Towers
-from stentor.engine.neural.voiceprints import EXTRA_STRANGERS, LEAST_SPEECH, Voiceprints
+from stentor.engine.neural.voiceprints import EXTRA_STRANGERS, Candidates, merged
 from stentor.models.recipe.data.conditions import Condition, clean
 from stentor.models.recipe.data.pack import Clip, Samples
 from stentor.models.recipe.voice.corpora import STRESSED, STYLES
 
 CANDIDATES = 10
+JOINED = 4  # clips in a long test, such as a voice gathers in a call
 
 
 class Pooled(NamedTuple):
@@ -28,7 +30,7 @@ class Pooled(NamedTuple):
 
 
 def pool(towers: Towers, versions: Iterable[tuple[Clip, Condition]], audio: Samples) -> Iterator[Pooled]:
-    random = np.random.default_rng(0)
+    random, pooled = np.random.default_rng(0), Pooling().pooled
     for clip, condition in versions:
         samples = condition(audio[clip.start : clip.start + clip.length].astype(np.float32), clip.speaker)
         speech = spoken(towers.frames(MelSpectrum(RATE, BANDS[RATE]).push(samples)))
@@ -43,62 +45,89 @@ class Setting(NamedTuple):
     tested: Condition = clean
 
 
-class Trials(NamedTuple):
-    terms: Floats  # [clips, voices, 2 * QUALITY_MEASURES]; the calibration weighs them into scores
-    own: np.typing.NDArray[np.bool_]  # [clips, voices]
+class Speech(NamedTuple):
+    """Stretches of speech, a row for each."""
+
+    speakers: np.ndarray
+    means: Floats
+    seconds: Floats
+    is_calm: Flags
 
 
-def trials(
-    model: Voiceprints, outputs: Sequence[Pooled], setting: Setting, clips: int, seed: int, openings: bool = False
-) -> Trials:
-    """Everyone enrols on so many calm `clips`. Their other calm or stressed clips are the tests."""
-    calm: dict[str, list[Pooled]] = defaultdict(list)
-    corpus = [p for p in outputs if p.clip.corpus == setting.corpus and p.clip.style in ("", STYLES[0], *STRESSED)]
-    for n in np.random.default_rng(seed).permutation(len(corpus)).tolist():
-        p = corpus[n]
-        if p.condition is setting.enrolled and p.clip.style not in STRESSED and len(calm[p.clip.speaker]) < clips:
-            calm[p.clip.speaker].append(p)
-    scorer = model.scorer([_enrolment(model, own) for own in calm.values()])
-    used = {p.clip.start for own in calm.values() for p in own}
-    tests = [p for p in corpus if p.condition is setting.tested and p.clip.speaker in calm and p.clip.start not in used]
-    terms = []
-    for p in tests:
-        near, factors = (
-            scorer.evidence(p.opening, p.opening_seconds) if openings else scorer.evidence(p.mean, p.seconds)
+def _speech(groups: Iterable[Sequence[Pooled]], openings: bool = False) -> Speech:
+    rows = [
+        (
+            own[0].clip.speaker,
+            *((own[0].opening, own[0].opening_seconds) if openings else _merged(own)),
+            all(p.clip.style not in STRESSED for p in own),
         )
-        quality = scorer.quality.T * factors
-        terms.append(np.hstack((quality * near[:, None], quality)))
-    return Trials(np.array(terms), np.array([p.clip.speaker for p in tests])[:, None] == np.array(list(calm)))
+        for own in groups
+    ]
+    speakers, means, seconds, is_calm = map(np.array, zip(*rows, strict=True))
+    return Speech(speakers, means.astype(np.float32), seconds.astype(np.float32), is_calm)
 
 
-def _enrolment(model: Voiceprints, clips: Sequence[Pooled]) -> Floats:
-    lengths = [p.seconds for p in clips]
-    return model.printed(np.average([p.mean for p in clips], 0, lengths), sum(lengths))
+def _merged(own: Sequence[Pooled]) -> tuple[Floats, float]:
+    return merged([(p.mean, p.seconds) for p in own]) if len(own) > 1 else (own[0].mean, own[0].seconds)
+
+
+def draw(
+    outputs: Sequence[Pooled], setting: Setting, clips: int, seed: int, calm: bool = True
+) -> tuple[Speech, dict[str, Speech]]:
+    """Everyone's enrolment on so many clips (0 is one's opening), and their other clips as three kinds of test."""
+    enrolled: dict[str, list[Pooled]] = defaultdict(list)
+    tested: dict[str, list[Pooled]] = defaultdict(list)
+    corpus = [p for p in outputs if p.clip.corpus == setting.corpus and p.clip.style in ("", STYLES[0], *STRESSED)]
+    corpus = [corpus[n] for n in np.random.default_rng(seed).permutation(len(corpus))]
+    for p in corpus:
+        is_fit = p.condition is setting.enrolled and not (calm and p.clip.style in STRESSED)
+        if is_fit and len(enrolled[p.clip.speaker]) < max(clips, 1):
+            enrolled[p.clip.speaker].append(p)
+    used = {p.clip.start for own in enrolled.values() for p in own}
+    for p in corpus:
+        if p.condition is setting.tested and p.clip.speaker in enrolled and p.clip.start not in used:
+            tested[p.clip.speaker].append(p)
+    singles = [[p] for own in tested.values() for p in own]
+    joined = [own[first : first + JOINED] for own in tested.values() for first in range(0, len(own), JOINED)]
+    tests = {"whole": _speech(singles), "opening": _speech(singles, openings=True), "joined": _speech(joined)}
+    return _speech(enrolled.values(), openings=not clips), tests
+
+
+class Trials(NamedTuple):
+    terms: Floats  # [tests, candidates, terms]; a calibration and then the crowd's weights make them scores
+    own: Flags  # [tests, candidates]
+    is_calm: Flags  # [tests]
+
+
+def trials(space: SpeakerSpace, enrolments: Speech, tests: Speech, candidates: int, seed: int) -> Iterator[Trials]:
+    """Against a few random rosters of one size, which hold the speakers of only some tests."""
+    random, count = np.random.default_rng(seed), len(enrolments.speakers)
+    points, prints = space.points(tests.means, tests.seconds), np.column_stack((enrolments.means, enrolments.seconds))
+    size = max(min(candidates, count - 1), 1)
+    for roster in np.resize(random.permutation(count), (-(-min(count, 2 * CANDIDATES) // size), size)):
+        terms = np.concatenate(Candidates(space, prints[roster]).terms(points), axis=2)
+        yield Trials(terms, tests.speakers[:, None] == enrolments.speakers[roster], tests.is_calm)
 
 
 class Decisions(NamedTuple):
-    """One value a test. A name is given where its evidence passes the model's `stranger_odds`."""
+    """One value a test. A name is given where its evidence passes the space's `stranger_odds`."""
 
-    wrong_first: np.typing.NDArray[np.bool_]  # among all the corpus's voices
-    known: Doubles  # the evidence for the right name, with the speaker among the candidates
-    stranger: Doubles  # the evidence for the best name, without
+    wrong_first: Flags  # with the speaker among the candidates
+    known: Doubles  # the evidence for the right name
+    is_calm: Flags
+    stranger: Doubles  # the evidence for the best name, without the speaker among them
 
 
 def decisions(
-    model: Voiceprints,
-    outputs: Sequence[Pooled],
-    setting: Setting,
-    candidates: int = CANDIDATES,
-    openings: bool = False,
+    space: SpeakerSpace, outputs: Sequence[Pooled], setting: Setting, candidates: int = CANDIDATES, kind: str = "whole"
 ) -> Decisions:
     """Over several random enrolments on six clips, and random candidates."""
-    parts, random = [], np.random.default_rng(0)
+    parts, weights = [], np.append(space.calibration, space.crowd_weights).astype(float)
     for seed in range(6):
-        terms, own = trials(model, outputs, setting, 6, seed, openings)
-        ratios = np.exp(terms @ model.calibration.ravel().astype(float))
-        right, others = ratios[own], random.permuted(ratios[~own].reshape(len(own), -1), axis=1)
-        impostors = others[:, :candidates]
-        known, stranger = right - impostors[:, 1:].sum(axis=1), 2 * impostors.max(axis=1) - impostors.sum(axis=1)
-        room = impostors.shape[1] + EXTRA_STRANGERS
-        parts.append((right < others.max(axis=1), known / room, stranger / room))
+        enrolments, tests = draw(outputs, setting, 6, seed)
+        for terms, own, is_calm in trials(space, enrolments, tests[kind], candidates, seed):
+            ratios, is_known, room = np.exp(terms @ weights), own.any(axis=1), own.shape[1] + EXTRA_STRANGERS
+            right, best, total = ratios[own], ratios.max(axis=1), ratios.sum(axis=1)
+            known, stranger = (2 * right - total[is_known]) / room, (2 * best - total)[~is_known] / room
+            parts.append((right < best[is_known], known, is_calm[is_known], stranger))
     return Decisions(*map(np.concatenate, zip(*parts, strict=True)))
