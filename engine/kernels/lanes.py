@@ -11,6 +11,7 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 _WORD = ir.IntType(32)
@@ -40,8 +41,25 @@ def _address(context: Any, builder: Any, array_type: Any, array: Any, index: Any
     return builder.bitcast(first, context.get_value_type(lanes).as_pointer())
 
 
-def _picked(builder: Any, vector: Any, places: list[int]) -> Any:
-    return builder.shuffle_vector(vector, vector, ir.Constant(ir.VectorType(_WORD, len(places)), places))
+def picked(builder: Any, vector: Any, places: list[int], more: Any = None) -> Any:
+    """Writes a shuffle. Places past the end of `vector` lie in `more`."""
+    return builder.shuffle_vector(vector, more or vector, ir.VectorType(_WORD, len(places))(places))
+
+
+def fetch_line(builder: Any, address: Any) -> None:
+    """Writes a prefetch into the nearest cache. Any address is safe."""
+    pointer = ir.IntType(8).as_pointer()
+    signature = ir.FunctionType(ir.VoidType(), [pointer, _WORD, _WORD, _WORD])
+    function = cgutils.get_or_insert_function(builder.module, signature, "llvm.prefetch.p0")
+    builder.call(function, [builder.bitcast(address, pointer), *map(_WORD, (0, 3, 1))])
+
+
+@_operation
+def prefetch(_: Any, array: Any, index: Any) -> Any:
+    def code(context: Any, builder: Any, _: Any, values: Any) -> None:
+        fetch_line(builder, _address(context, builder, array, values[0], values[1], Lanes(array.dtype, 1)))
+
+    return types.void(array, types.intp), code
 
 
 @_operation
@@ -64,7 +82,7 @@ def store(_: Any, array: Any, index: Any, lanes: Any) -> Any:
 
 
 def _spread(builder: Any, value: Any, like: Any) -> Any:
-    return _picked(builder, builder.insert_element(like, value, _WORD(0)), [0] * like.type.count)
+    return picked(builder, builder.insert_element(like, value, _WORD(0)), [0] * like.type.count)
 
 
 @_operation
@@ -120,7 +138,7 @@ def largest(_: Any, lanes: Any) -> Any:
     def code(context: Any, builder: Any, _: Any, values: Any) -> Any:
         vector = values[0]
         while (half := vector.type.count // 2) > 0:
-            low, high = (_picked(builder, vector, list(range(first, first + half))) for first in (0, half))
+            low, high = (picked(builder, vector, list(range(first, first + half))) for first in (0, half))
             vector = builder.select(builder.fcmp_ordered(">", low, high), low, high)
         return builder.extract_element(vector, _WORD(0))
 

@@ -91,20 +91,26 @@ def linear(
     levels, ranges, sums = scratch
     inputs = layer["inputs"]
     for t in range(count):
-        ranges[t, 0], ranges[t, 1] = _quantise(rows[t], inputs, levels[t])
-    tiles = -(-count // TILE_ROWS)
-    height = -(-count // max(tiles, 1))  # even, since a tile of one or two rows leaves the multipliers waiting
+        ranges[t, 0], ranges[t, 1] = quantise(rows[t], inputs, levels[t])
+    height = tile_height(count)
     for column in range(0, layer["outputs"], TILE_COLUMNS):
         tile, at = weights[layer["weights"] + column * inputs :], layer["columns"] + column
-        for top in range(0, count, max(height, 1)):
+        for top in range(0, count, height):
             stop = min(count, top + height)
             multiply_tile(levels[top:], stop - top, tile, inputs, sums)
             for t in range(top, stop):
-                _dequantise(sums[t - top], ranges[t], columns, at, out[t, column:], least, adds)
+                dequantise(sums[t - top], ranges[t], columns, at, out[t, column:], least, adds)
 
 
 @inner_kernel
-def _dequantise(sums: Ints, span: Floats, columns: Floats, at: int, out: Floats, least: np.float32, adds: bool) -> None:
+def tile_height(count: int) -> int:
+    """Rows are shared evenly, since a tile of one or two leaves the multipliers waiting."""
+    tiles = -(-count // TILE_ROWS)
+    return -(-count // tiles) if count else 1
+
+
+@inner_kernel
+def dequantise(sums: Ints, span: Floats, columns: Floats, at: int, out: Floats, least: np.float32, adds: bool) -> None:
     zero, step = span[0], span[1]
     for i in range(0, TILE_COLUMNS, LINE_FLOATS):
         offset = load(columns[TOTAL], at + i, LINE_FLOATS) * zero + load(columns[BIAS], at + i, LINE_FLOATS)
@@ -114,7 +120,7 @@ def _dequantise(sums: Ints, span: Floats, columns: Floats, at: int, out: Floats,
 
 
 @inner_kernel
-def _quantise(row: Floats, width: int, levels: Levels) -> tuple[np.float32, np.float32]:
+def quantise(row: Floats, width: int, levels: Levels) -> tuple[np.float32, np.float32]:
     """row = zero + step * levels, to the nearest of 256 levels. Returns zero and step."""
     least = most = _ordered(np.float32(row[0]).view(np.int32))
     for i in range(width):  # LLVM vectorises the extremes of integers, but not of floats

@@ -12,6 +12,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from stentor.engine.kernels.alignment import CACHE_LINE
+from stentor.engine.kernels.lanes import fetch_line, picked
 from stentor.engine.kernels.processor import Instructions, best_instructions
 
 TILE_ROWS: Final = 6
@@ -104,14 +105,13 @@ class _TileWriter:
         ahead = (self._inputs, TILE_COLUMNS) if strip < TILE_COLUMNS else (self._index(AHEAD), 1)
         for line in range(0, strip * DEPTH, CACHE_LINE):
             place = ahead, (done, 1), (i, strip), (self._index(line), 1)
-            address = self._at(self._tile, _BYTE, *place)
-            self._call("llvm.prefetch.p0", ir.VoidType(), address, *map(_WORD, (0, 3, 1)))
+            fetch_line(self._builder, self._at(self._tile, _BYTE, *place))
 
     def _spread_levels(self, row: int, i: Any) -> Any:
         builder, group = self._builder, ir.IntType(8 * DEPTH * PRODUCT.level_bytes)
         levels = builder.load(self._at(self._levels, group, (self._stride, row), (i, PRODUCT.level_bytes)), align=1)
         alone = builder.insert_element(ir.VectorType(group, PRODUCT.columns)(None), levels, _WORD(0))
-        return builder.bitcast(self._picked(alone, [0] * PRODUCT.columns), self._operand_type)
+        return builder.bitcast(picked(self._builder, alone, [0] * PRODUCT.columns), self._operand_type)
 
     def _weights(self, column: Any, vector: int, i: Any) -> Any:
         place = (i, TILE_COLUMNS), (column, DEPTH), (self._index(vector * PRODUCT.columns), DEPTH)
@@ -131,10 +131,9 @@ class _TileWriter:
         return self._call(name, total.type, total, levels, weights)
 
     def _in_pairs(self, vector: Any) -> Any:
-        return self._builder.add(*(self._picked(vector, list(range(odd, vector.type.count, 2))) for odd in (0, 1)))
-
-    def _picked(self, vector: Any, places: list[int]) -> Any:
-        return self._builder.shuffle_vector(vector, vector, ir.VectorType(_WORD, len(places))(places))
+        return self._builder.add(
+            *(picked(self._builder, vector, list(range(odd, vector.type.count, 2))) for odd in (0, 1))
+        )
 
     def _at(self, array: Any, kind: Any, *terms: tuple[Any, int]) -> Any:
         """The address that lies a sum of products, in bytes, into the array."""

@@ -22,11 +22,12 @@ from stentor.engine.kernels.alignment import aligned, aligned_rows
 from stentor.engine.kernels.jit import inner_kernel, kernel
 from stentor.engine.kernels.lanes import load, store
 from stentor.engine.kernels.linear import NO_FLOOR, linear, pack_layers, quantise_rows, scratch_for
+from stentor.engine.kernels.sparse import GATHERING_PAYS, add_sparse_linear, lay_out_by_input
 from stentor.engine.kernels.tile import TILE_COLUMNS
 
 Tensors = Mapping[str, np.ndarray]
 
-BLOCK = np.dtype([("taps", "i8"), ("length", "i8"), ("lookahead", "i8")])
+BLOCK = np.dtype([("taps", "i8"), ("length", "i8"), ("lookahead", "i8"), ("gathers", "i8")])
 NO_DEPTHS, NOT_SHOWN = np.zeros(0, np.int32), np.zeros((0, 0), np.float32)
 
 
@@ -42,7 +43,7 @@ def quantised(tensors: Tensors) -> dict[str, np.ndarray]:
 class Tower:
     """Immutable weights, laid out for the kernel. Raises KeyError or ValueError if the tensors do not fit together."""
 
-    def __init__(self, tensors: Tensors) -> None:
+    def __init__(self, tensors: Tensors, gathers: bool = GATHERING_PAYS) -> None:
         self.tensors = quantised(tensors)
         lookaheads = self.tensors["lookaheads"].tolist()
         names = ["input", *(f"blocks.{n}.{part}" for n in range(len(lookaheads)) for part in ("up", "down")), "head"]
@@ -59,6 +60,8 @@ class Tower:
         self._layers = pack_layers(
             [[self.tensors[f"{name}.{part}"] for part in ("weight", "scale", "bias")] for name in names]
         )
+        for down in self._layers.layers[2:-1:2] if gathers else ():
+            lay_out_by_input(self._layers.weights, down)
         self._taps = aligned((sum(map(len, taps)), self.width), np.float32)
         np.concatenate(taps, out=self._taps)
         firsts = np.cumsum([0, *map(len, taps)])
@@ -66,7 +69,9 @@ class Tower:
         rows, width = self._probe.shape
         if self._probe.dtype != np.float32 or rows > self.outputs or not 0 < width <= self.inputs + 1:
             raise ValueError("the network's probe does not fit it")
-        self._blocks = np.array(list(zip(firsts[:-1], map(len, taps), lookaheads, strict=True)), BLOCK)
+        self._blocks = np.array(
+            [(*own, gathers) for own in zip(firsts, map(len, taps), lookaheads, strict=False)], BLOCK
+        )
         self._network = *self._layers, self._taps, self._blocks, self._probe, self.outputs
         self.reach = len(self._taps) - len(taps)  # how many earlier steps an output depends on
 
@@ -123,6 +128,7 @@ def _forward(
     widest += -widest % TILE_COLUMNS  # so that every row lies on cache lines as the first does
     x, work = aligned_rows(count, taps.shape[1]), aligned_rows(count, widest)
     scratch = scratch_for(count, widest)
+    room = np.empty(widest, np.int32), aligned_rows(widest, TILE_COLUMNS // 4).ravel().view(np.int8)
     width, inputs, showing = taps.shape[1], steps.shape[1], 0
 
     for t in range(count):
@@ -139,7 +145,10 @@ def _forward(
             _convolve(x[t], first + t, block, taps, memory, work[t])
             _normalise(work[t], width)
         linear(work, count, layers[1 + 2 * number], weights, columns, scratch, work, np.float32(0), False)
-        linear(work, count, layers[2 + 2 * number], weights, columns, scratch, x, NO_FLOOR, True)
+        if block["gathers"]:
+            add_sparse_linear(work, count, layers[2 + 2 * number], weights, columns, scratch, room, x)
+        else:
+            linear(work, count, layers[2 + 2 * number], weights, columns, scratch, x, NO_FLOOR, True)
         if showing < len(depths) and depths[showing] == number + 1:
             for t in range(count):
                 state, place, scale = x[t], shown[t, inputs + showing * width :], 4 * _inverse_rms(x[t], width)

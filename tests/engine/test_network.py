@@ -67,6 +67,13 @@ def test_any_cut_gives_the_very_same_outputs(tensors, seed):
     assert np.array_equal(np.concatenate(pieces), tower.run(STEPS, tower.memory(), 0))
 
 
+@pytest.mark.parametrize("bias", [-100, -1, 0, 100])
+def test_leaving_out_zero_inputs_changes_nothing(tensors, bias):
+    tensors = tensors | {"blocks.0.up.bias": np.full(128, bias, np.float32)}
+    dense, sparse = Tower(tensors, gathers=False), Tower(tensors, gathers=True)
+    assert np.array_equal(sparse.run(STEPS, sparse.memory(), 0), dense.run(STEPS, dense.memory(), 0))
+
+
 @pytest.mark.parametrize(
     "fault",
     [
