@@ -64,6 +64,10 @@ class Segmenter:
     def latest(self) -> Configuration:
         return self._waiting or self._configuration
 
+    @property
+    def is_urgent(self) -> bool:
+        return self._spots or self._search.is_pausing
+
     def hear(self, samples: Floats, spectrum: Floats, scores: Scores) -> None:
         self._recent.append(samples, spectrum, scores.frames, self._search.origin)
         self._levels.hear(samples)

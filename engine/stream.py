@@ -64,6 +64,11 @@ class Stream:
     def has_deferred(self) -> bool:
         return self._outbox.has_deferred
 
+    @property
+    def is_urgent(self) -> bool:
+        """Whether a final or a keyword may be near, which a long `least_seconds` would hold up."""
+        return self._segmenter.is_urgent
+
     def feed(self, audio: bytes | np.ndarray) -> list[Event]:
         """Take raw bytes in the stream's encoding, or mono samples, cut anywhere."""
         self._check_open()

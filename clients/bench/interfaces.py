@@ -1,12 +1,12 @@
-"""The CPU cost of `en` through each interface, against PocketSphinx's."""
+"""The CPU cost of a model through each interface, against PocketSphinx's."""
 
 import json
 import os
 import subprocess
 import time
 import wave
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cache
 from itertools import groupby
 from pathlib import Path
@@ -16,9 +16,9 @@ from stentor.clients.bench.audio import PHRASES, RATE, BenchmarkAudio, Pcm, chun
 from stentor.clients.bench.server import STENTOR, Server, default_environment, serving
 from stentor.clients.bench.speakers import Enrolment, enrolled
 from stentor.clients.terminal import CommandError
-from stentor.engine import Recognizer, warm_up
+from stentor.engine import Options, Recognizer, warm_up
 from stentor.engine.events import Event, Utterance
-from stentor.engine.model import Model
+from stentor.models import load
 
 USUAL_CHUNK_MS = 100
 LONGEST_PACED_SECONDS = 60
@@ -32,26 +32,44 @@ class Case:
     phrases: int = PHRASES
     speakers: int = 1
     chunk_ms: int = USUAL_CHUNK_MS
+    options: Mapping[str, bool | list[str]] = field(default_factory=dict)  # switches, and lists
 
 
 SMALL = Case("usual"), Case("1 s", seconds=1), Case("20 ms chunks", copies=50, chunk_ms=20)
 LARGE = Case("5,000 phrases", phrases=5000), Case("1 h", seconds=3600, copies=1), Case("1,000 speakers", speakers=1000)
+FEATURE_OPTIONS: dict[str, dict[str, bool | list[str]]] = {
+    "plain": {},
+    "keywords": {"keywords": ["help", "fire", "mayday", "emergency", "officer down"]},
+    "prosody": {"prosody": True},
+    "diarize": {"diarize": True},
+    "transcribe": {"transcribe": True},
+}
+FEATURES = tuple(
+    Case(f"{name}, {size}", seconds, copies, options=options)
+    for size, seconds, copies in (("6 s", 6, 4), ("5 min", 300, 1))
+    for name, options in FEATURE_OPTIONS.items()
+)
 
 Results = list[list[Utterance]]  # for each copy
+
+_loaded = cache(load)  # so that one model's compiled grammars serve every trial
 
 
 class Trial:
     """One case, ready to go through any interface."""
 
-    def __init__(self, case: Case, audio: BenchmarkAudio, model: Model, enrolment: Enrolment, server: Server) -> None:
-        self._case, self._model, self._enrolment, self._server = case, model, enrolment, server
-        self._phrases = audio.many_phrases(case.phrases)
+    def __init__(self, case: Case, audio: BenchmarkAudio, model: str, enrolment: Enrolment, server: Server) -> None:
+        self._case, self._model, self._enrolment, self._server = case, _loaded(model), enrolment, server
+        phrases, self._flags = audio.many_phrases(case.phrases), ["--model", model]
+        self._options = {"model": model, "phrases": phrases, **case.options}
+        for name, value in case.options.items():
+            self._flags += [f"--{name}", ",".join(value)] if isinstance(value, list) else [f"--{name}"]
         starts = [audio.start_of(copy) for copy in range(case.copies)]
         self.commands = [audio.commands(start, case.seconds) for start in starts]
         self._waveforms = [audio.samples(start, case.seconds) for start in starts]
         self._files = [_wav(enrolment.data / f"{copy}.wav", waveform) for copy, waveform in enumerate(self._waveforms)]
         self._phrases_file = enrolment.data / "phrases.txt"
-        self._phrases_file.write_text("\n".join(self._phrases), encoding="utf-8")
+        self._phrases_file.write_text("\n".join(phrases), encoding="utf-8")
 
     def interfaces(self) -> dict[str, tuple[Callable[[], Results], Callable[[], float]]]:
         """Each with the CPU clock of the process that does the work."""
@@ -73,7 +91,7 @@ class Trial:
         self._rest()
 
     def _recognizer(self) -> Recognizer:
-        return Recognizer(self._model, roster=self._enrolment.roster, phrases=self._phrases)
+        return Recognizer(self._model, Options.parse(self._options), self._enrolment.roster)
 
     def _library_file(self) -> Results:
         recognizer = self._recognizer()
@@ -84,19 +102,23 @@ class Trial:
         return [list(finals(play(recognizer, waveform, self._case.chunk_ms))) for waveform in self._waveforms]
 
     def _cli(self) -> Results:
-        flags = ["--json", "--workers", "1", "--data", self._enrolment.data, "--phrases-file", self._phrases_file]
-        command = [*STENTOR, "recognize", *map(str, flags), *map(str, self._files)]
-        done = subprocess.run(command, env=default_environment(), capture_output=True, text=True)
-        if done.returncode:
-            raise CommandError(f"`stentor recognize` failed: {done.stderr[-300:].strip()}")
-        return [json.loads(line)["utterances"] for line in done.stdout.splitlines()]
+        flags = [*self._flags, "--phrases-file", str(self._phrases_file)]
+        return recognize_by_command(self._files, self._enrolment.data, flags)
 
     def _rest(self) -> Results:
-        return [self._server.recognize(file.read_bytes(), self._phrases) for file in self._files]
+        return [self._server.recognize(file.read_bytes(), self._options) for file in self._files]
 
     def _websocket(self) -> Results:
         paced = self._case.seconds <= LONGEST_PACED_SECONDS
-        return [call.finals for call in self._server.calls(self._waveforms, self._phrases, self._case.chunk_ms, paced)]
+        return [call.finals for call in self._server.calls(self._waveforms, self._options, self._case.chunk_ms, paced)]
+
+
+def recognize_by_command(files: Sequence[Path], data: Path, flags: Sequence[str]) -> Results:
+    command = [*STENTOR, "recognize", "--json", "--workers", "1", "--data", str(data), *flags, *map(str, files)]
+    done = subprocess.run(command, env=default_environment(), capture_output=True, text=True)
+    if done.returncode:
+        raise CommandError(f"`stentor recognize` failed: {done.stderr[-300:].strip()}")
+    return [json.loads(line)["utterances"] for line in done.stdout.splitlines()]
 
 
 def play(recognizer: Recognizer, waveform: Pcm, chunk_ms: int) -> Iterator[Event]:
@@ -117,10 +139,10 @@ def _wav(path: Path, samples: Pcm) -> Path:
     return path
 
 
-def measure(cases: Sequence[Case], audio: BenchmarkAudio, model: Model) -> Iterator[Figures]:
+def measure(cases: Sequence[Case], audio: BenchmarkAudio, model: str) -> Iterator[Figures]:
     peer_on = cache(lambda phrases, chunk_ms: sphinx.measure(audio, phrases, chunk_ms))
     for speakers, alike in groupby(cases, lambda case: case.speakers):
-        with enrolled(speakers, audio, model) as enrolment, serving(enrolment.data) as server:
+        with enrolled(speakers, audio, _loaded(model)) as enrolment, serving(enrolment.data) as server:
             for case in alike:
                 Trial(replace(case, seconds=0.5, copies=1), audio, model, enrolment, server).warm_up()
                 peer, trial = peer_on(case.phrases, case.chunk_ms), Trial(case, audio, model, enrolment, server)

@@ -11,16 +11,17 @@ from stentor.clients.bench.audio import BenchmarkAudio, matched
 from stentor.clients.bench.interfaces import USUAL_CHUNK_MS
 from stentor.clients.bench.server import serving
 from stentor.clients.bench.speakers import enrolled
-from stentor.engine.model import Model
+from stentor.models import load
 
 SPEAKERS = 20
 WARM_UP_SECONDS = 3
 FINAL_ROOM = 2.0  # a command that ends later than this before its stream does gets its final from `end`
 
 
-def measure(audio: BenchmarkAudio, model: Model, loads: Sequence[int], seconds: float = 12) -> Iterator[Figures]:
+def measure(audio: BenchmarkAudio, model: str, loads: Sequence[int], seconds: float = 12) -> Iterator[Figures]:
     """A fresh server for each number of streams, so that its memory starts clean."""
-    with enrolled(SPEAKERS, audio, model) as enrolment:
+    options = {"model": model, "phrases": audio.phrases}
+    with enrolled(SPEAKERS, audio, load(model)) as enrolment:
         with serving(enrolment.data):
             pass  # leaves the kernels compiled, so that every timed start is warm
         for streams in loads:
@@ -28,11 +29,11 @@ def measure(audio: BenchmarkAudio, model: Model, loads: Sequence[int], seconds: 
             waveforms = [audio.samples(start, seconds) for start in starts]
             launched = time.monotonic()
             with serving(enrolment.data) as server, ThreadPoolExecutor(1) as caller:
-                server.calls([audio.samples(0, WARM_UP_SECONDS)], audio.phrases, USUAL_CHUNK_MS, paced=False)
+                server.calls([audio.samples(0, WARM_UP_SECONDS)], options, USUAL_CHUNK_MS, paced=False)
                 warm_start = time.monotonic() - launched
                 idle = peak = server.process.memory_info().rss
                 cpu = server.cpu_seconds()
-                running = caller.submit(server.calls, waveforms, audio.phrases, USUAL_CHUNK_MS, paced=True)
+                running = caller.submit(server.calls, waveforms, options, USUAL_CHUNK_MS, paced=True)
                 while wait([running], timeout=0.25).not_done:
                     peak = max(peak, server.process.memory_info().rss)
                 calls, cpu = running.result(), server.cpu_seconds() - cpu

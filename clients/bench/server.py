@@ -8,7 +8,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -20,6 +20,7 @@ from websockets.asyncio.client import connect
 from stentor.clients.bench.audio import RATE, Pcm, chunks
 from stentor.clients.terminal import CommandError
 from stentor.engine.events import Utterance
+from stentor.models.io.pretrained import FOLDER_VARIABLE
 
 STENTOR = (sys.executable, "-m", "stentor.clients")
 START_SECONDS = 300  # room to compile every kernel
@@ -27,8 +28,12 @@ STAGGER_SECONDS = 2
 
 
 def default_environment() -> dict[str, str]:
-    """Without the user's settings, which could point at their real database."""
-    return {name: value for name, value in os.environ.items() if not name.upper().startswith("STENTOR_")}
+    """Without the user's settings, which could point at their real database. Python may cache its bytecode."""
+    return {
+        name: value
+        for name, value in os.environ.items()
+        if name == FOLDER_VARIABLE or not name.upper().startswith(("STENTOR_", "PYTHONDONTWRITEBYTECODE"))
+    }
 
 
 @dataclass
@@ -47,31 +52,31 @@ class Server:
     def cpu_seconds(self) -> float:
         return float(sum(self.process.cpu_times()[:2]))
 
-    def recognize(self, file: bytes, phrases: Sequence[str]) -> list[Utterance]:
-        reply = self.http.post(
-            "/v1/recognize", files={"file": file}, data={"options": json.dumps({"phrases": phrases})}
-        )
+    def recognize(self, file: bytes, options: Mapping[str, object]) -> list[Utterance]:
+        reply = self.http.post("/v1/recognize", files={"file": file}, data={"options": json.dumps(options)})
         if reply.is_error:
             raise CommandError(f"the server refused a file: {reply.text}")
         return list(reply.json()["utterances"])
 
-    def calls(self, waveforms: Sequence[Pcm], phrases: Sequence[str], chunk_ms: int, paced: bool) -> list[Call]:
+    def calls(self, waveforms: Sequence[Pcm], options: Mapping[str, object], chunk_ms: int, paced: bool) -> list[Call]:
         """One stream for each waveform, all at once: at a microphone's pace, or flat out."""
 
         async def together() -> list[Call]:
             gap = STAGGER_SECONDS / len(waveforms)
             calls = (
-                self._call(waveform, phrases, chunk_ms, paced, gap * order) for order, waveform in enumerate(waveforms)
+                self._call(waveform, options, chunk_ms, paced, gap * order) for order, waveform in enumerate(waveforms)
             )
             return await asyncio.gather(*calls)
 
         return asyncio.run(together())
 
-    async def _call(self, waveform: Pcm, phrases: Sequence[str], chunk_ms: int, paced: bool, delay: float) -> Call:
+    async def _call(
+        self, waveform: Pcm, options: Mapping[str, object], chunk_ms: int, paced: bool, delay: float
+    ) -> Call:
         await asyncio.sleep(delay)
         url = str(self.http.base_url.copy_with(scheme="ws", path="/v1/stream"))
         async with connect(url, compression=None, proxy=None, ping_interval=None) as stream:
-            start = {"type": "start", "sample_rate": RATE, "encoding": "pcm_s16le", "options": {"phrases": phrases}}
+            start = {"type": "start", "sample_rate": RATE, "encoding": "pcm_s16le", "options": options}
             await stream.send(json.dumps(start))
 
             async def speak() -> None:

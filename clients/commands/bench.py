@@ -15,23 +15,34 @@ class Part(StrEnum):
     PAPER = "paper"
     SMALL = "small"
     LARGE = "large"
+    FEATURES = "features"
+    START = "start"
     LIVE = "live"
     SOAK = "soak"
 
 
 TITLES = {
     Part.PAPER: "The paper's size, against hmmlearn",
-    Part.SMALL: "`en` on small jobs, against PocketSphinx",
-    Part.LARGE: "`en` on large jobs, against PocketSphinx",
+    Part.SMALL: "Small jobs, against PocketSphinx",
+    Part.LARGE: "Large jobs, against PocketSphinx",
+    Part.FEATURES: "Each feature, against PocketSphinx",
+    Part.START: "`stentor recognize` on one short clip",
     Part.LIVE: "Live streams into one server process",
     Part.SOAK: "Soak of one stream",
 }
 QUICK = [Part.PAPER, Part.SMALL, Part.LIVE]
 
 
+class BundledModel(StrEnum):
+    EN = "en"
+    EN_LIGHT = "en-light"
+
+
 def bench(
     parts: Annotated[list[Part] | None, typer.Argument(help="Default: paper, small and live.")] = None,
     manifest: Annotated[Path | None, typer.Option(help="Use its recordings. Default: synthetic speech.")] = None,
+    model: Annotated[BundledModel, typer.Option(help="The built-in model to time.")] = BundledModel.EN,
+    case: Annotated[str, typer.Option(help="Of small, large and features, only cases whose name holds this.")] = "",
     streams: Annotated[int, typer.Option(min=1, max=10_000, help="The most live streams at once.")] = 200,
     hours: Annotated[float, typer.Option(min=0.01, max=10_000, help="The soak's length, in hours of audio.")] = 24,
     json: Json = False,
@@ -43,7 +54,8 @@ def bench(
     passed = True
     for part in parts or QUICK:
         rows: list[Figures] = []
-        measurements = _prepare(part, manifest, streams, hours)  # first, so that the limit reaches what it imports
+        # First, so that the limit reaches what it imports.
+        measurements = _prepare(part, manifest, model.value, case, streams, hours)
         with threadpool_limits(1), err.status(f"{TITLES[part]} …"):
             rows += measurements
         if json:
@@ -55,20 +67,26 @@ def bench(
         raise CommandError("the soak failed: memory grew, times drifted or accuracy fell")
 
 
-def _prepare(part: Part, manifest: Path | None, streams: int, hours: float) -> Iterator[Figures]:
+def _prepare(part: Part, manifest: Path | None, model: str, case: str, streams: int, hours: float) -> Iterator[Figures]:
     from stentor.clients import SAMPLES
-    from stentor.clients.bench import interfaces, live, paper, soak
+    from stentor.clients.bench import interfaces, live, paper, soak, start
     from stentor.clients.bench.audio import BenchmarkAudio
     from stentor.models import load
 
     if part is Part.PAPER:
         return paper.measure(manifest)
-    audio, model = BenchmarkAudio(manifest or SAMPLES / "commands.jsonl"), load("en")
+    if part is Part.START:
+        return start.measure(model)
+    audio = BenchmarkAudio(manifest or SAMPLES / "commands.jsonl")
     if part is Part.LIVE:
         return live.measure(audio, model, sorted({min(20, streams), streams}))
     if part is Part.SOAK:
-        return soak.measure(audio, model, hours)
-    return interfaces.measure(interfaces.SMALL if part is Part.SMALL else interfaces.LARGE, audio, model)
+        return soak.measure(audio, load(model), hours)
+    listed = {Part.SMALL: interfaces.SMALL, Part.LARGE: interfaces.LARGE, Part.FEATURES: interfaces.FEATURES}[part]
+    cases = [each for each in listed if model == "en" or "transcribe" not in each.options]
+    if not (chosen := [each for each in cases if case in each.name]):
+        raise CommandError(f"--case: the cases of {part} are {'; '.join(each.name for each in cases)}")
+    return interfaces.measure(chosen, audio, model)
 
 
 def _table(title: str, rows: list[Figures]) -> Table:

@@ -18,6 +18,7 @@ PLAIN_SILENCE: Final = 4.0  # nats over speech: a frame can be no more of a paus
 # In decibels. A lull lies far under the speech, or else near the noise floor and still well under the speech.
 FAR_UNDER, NEAR_FLOOR, WELL_UNDER = 30.0, 6.0, 15.0
 FLOOR_SECONDS: Final = 3
+SHORTEST_LULL: Final = 2  # frames
 
 
 def in_frames(endpointing: Endpointing, frame_step: float) -> list[int]:
@@ -45,10 +46,11 @@ def is_endpoint(states: Records, status: Records, pool: Records, levels: Floats)
     rule = states[now["best_state"]]["endpoint_rule"]
     if pointer and now["frame"] - quiet_since >= limits[rule]:
         return True
-    if pointer and now["delay"] and now["frame"] > quiet_since and rule <= EXTENSIBLE:
-        stop = now["origin"] + now["frame"] + now["delay"]
-        length = max(limits[rule], now["delay"])
-        now["ended_early"] = _is_lull(levels, now["origin"] + quiet_since, stop - length, stop, now["second"])
+    is_silent = now["frame"] > quiet_since
+    now["pausing"] = pointer != 0 and (is_silent or _is_lull(levels, status, quiet_since, SHORTEST_LULL))
+    if pointer and is_silent and rule <= EXTENSIBLE:
+        length = max(limits[rule] - 1, now["delay"])  # the lull starts within the frame before its first whole one
+        now["ended_early"] = _is_lull(levels, status, quiet_since, length)
         if now["ended_early"]:
             return True
     if now["frame"] % now["poll_every"] or now["frame"] <= limits[LONGEST] - now["poll_every"]:
@@ -61,14 +63,18 @@ def is_endpoint(states: Records, status: Records, pool: Records, levels: Floats)
 
 
 @inner_kernel
-def _is_lull(levels: Floats, speech_end: int, first: int, stop: int, second: int) -> bool:
-    """Are these frames of the ring `levels` quiet, beside the last second of speech?"""
+def _is_lull(levels: Floats, status: Records, quiet_since: int, length: int) -> bool:
+    """Are so many of the newest frames in the ring `levels` quiet, beside the last second of speech?"""
+    now = status[0]
+    if not now["delay"]:
+        return False
+    speech_end, stop, second = now["origin"] + quiet_since, now["origin"] + now["frame"] + now["delay"], now["second"]
     ring, peak, floor, loudest = len(levels) - 1, -np.inf, np.inf, -np.inf
     for frame in range(max(speech_end - second, 0), speech_end):
         peak = max(peak, levels[frame & ring])
     for frame in range(max(speech_end - FLOOR_SECONDS * second, 0), stop):
         floor = min(floor, levels[frame & ring])
-    for frame in range(max(first, 0), stop):
+    for frame in range(max(stop - length, 0), stop):
         loudest = max(loudest, levels[frame & ring])
     return bool(loudest < min(max(peak - FAR_UNDER, floor + NEAR_FLOOR), peak - WELL_UNDER))
 

@@ -157,6 +157,11 @@ class Search:
         return max(self.origin, self.frame - self._longest)
 
     @property
+    def is_pausing(self) -> bool:
+        """Whether an endpoint may be near."""
+        return bool(self._status[0]["pausing"])
+
+    @property
     def ended_early(self) -> bool:
         """Whether the endpoint just reached rests on audio beyond the frames taken."""
         return bool(self._status[0]["ended_early"])

@@ -25,6 +25,7 @@ STATUS = np.dtype(
         # Progress since the last endpoint.
         ("origin", "i8"),  # in frames of the stream; all others count from here
         ("frame", "i4"),
+        ("pausing", "i4"),  # there has been speech, and the path or the levels now show none
         ("ended_early", "i4"),
         ("traced", "i4"),
         ("trace_frames", "f4"),  # a fading count of the frames in the trace's evidence

@@ -9,6 +9,7 @@ import numpy as np
 
 from stentor.engine.arrays import Doubles, Floats, Ints
 from stentor.engine.kernels.jit import kernel
+from stentor.engine.kernels.product import in_strips, product
 
 LEAST_COUNT = 1e-3  # frames: a component that saw fewer keeps its mean and variance
 LEAST_WEIGHT = 1e-20
@@ -66,7 +67,7 @@ class Mixtures:
 
     @cached_property
     def _projection(self) -> Floats:
-        return np.ascontiguousarray(self._rows.T.reshape(self._rows.shape[2], -1))
+        return in_strips(self._rows.T.reshape(self._rows.shape[2], -1))
 
     def score(self, features: Floats) -> Floats:
         """Log densities: [frames, mixtures]."""
@@ -83,7 +84,7 @@ class Mixtures:
 
     def score_components(self, terms: Floats) -> Floats:
         """Weighted log densities from `moments`: [frames, components, mixtures]."""
-        return (terms @ self._projection).reshape(len(terms), *self.weights.shape[::-1])
+        return product(terms, self._projection, self.weights.size).reshape(len(terms), *self.weights.shape[::-1])
 
 
 def pooled(components: Floats) -> Floats:

@@ -53,10 +53,10 @@ def pack_layers(parts: Sequence[Sequence[np.ndarray]]) -> Layers:
 def _packed(weight: np.ndarray, scale: np.ndarray, bias: np.ndarray) -> tuple[NDArray[np.int8], Floats]:
     """Weights in the order that a tile reads them, and SCALE, TOTAL and BIAS for each column."""
     spare = -len(weight) % TILE_COLUMNS
-    by_column = np.pad(np.stack([scale, scale * weight.sum(axis=1), bias]), ((0, 0), (0, spare)))
-    weight = np.pad(weight, ((0, spare), (0, -weight.shape[1] % DEPTH)))
-    tiles = weight.reshape(-1, TILE_COLUMNS, weight.shape[1] // DEPTH, DEPTH).transpose(0, 2, 1, 3)
-    return tiles.ravel(), by_column.astype(np.float32)
+    by_column = np.pad(np.stack([scale, scale * weight.sum(axis=1, dtype=np.int32), bias]), ((0, 0), (0, spare)))
+    weight = np.ascontiguousarray(np.pad(weight, ((0, spare), (0, -weight.shape[1] % DEPTH))))
+    tiles = weight.view(f"i{DEPTH}").reshape(-1, TILE_COLUMNS, weight.shape[1] // DEPTH).swapaxes(1, 2)
+    return tiles.ravel().view(np.int8), by_column.astype(np.float32)
 
 
 @kernel

@@ -17,12 +17,15 @@ from numpy.lib.stride_tricks import sliding_window_view
 from stentor.engine.arrays import Floats
 from stentor.engine.kernels.jit import kernel
 from stentor.engine.kernels.linear import apply_layer, pack_layers, quantise_rows
+from stentor.engine.kernels.product import in_strips, product
 from stentor.engine.model import Turn
+from stentor.engine.neural.attention import attend
 
 WIDTH: Final = 416
 HEADS: Final = 8
 HEAD_WIDTH: Final = WIDTH // HEADS
 ROTARY_PAIRS: Final = 16
+TAPS: Final = (127, 7, 3)
 STRIDES: Final = (64, 3, 2)
 HOP: Final = 384  # samples between rows
 RECEPTIVE_FIELD: Final = 895  # samples behind one row
@@ -30,26 +33,40 @@ EPSILON: Final = 1e-5
 CONVOLUTIONS, QKV, ATTENTION_OUT, UP, DOWN, PER_LAYER = 2, 0, 1, 2, 3, 4
 
 
-class Encoder:
-    """Immutable. `tensors` are floats under the checkpoint's names, with matrices as [outputs, inputs]."""
+def in_eight_bits(tensors: Mapping[str, Floats], depth: int) -> dict[str, np.ndarray]:
+    """From floats under the checkpoint's names, with matrices as [outputs, inputs], to what an `Encoder` takes."""
+    parts = [(tensors[f"conv{n}.weight"].transpose(0, 2, 1), tensors[f"conv{n}.bias"]) for n in (2, 3)]
+    gains = []
+    for number in range(depth):
+        own = {name.split(".", 2)[2]: tensors[name] for name in tensors if name.startswith(f"layers.{number}.")}
+        qkv = np.concatenate([own[f"self_attn.{part}_proj.weight"] for part in "qkv"])
+        parts += [
+            (qkv, np.zeros(3 * WIDTH, np.float32)),
+            (own["self_attn.dense.weight"], np.zeros(WIDTH, np.float32)),
+            (own["mlp.fc1.weight"], own["mlp.fc1.bias"]),
+            (own["mlp.fc2.weight"], own["mlp.fc2.bias"]),
+        ]
+        gains.append((own["input_layernorm.weight"], own["post_attention_layernorm.weight"]))
+    made: dict[str, np.ndarray] = {
+        "filters": tensors["conv1.weight"][:, 0].T,
+        "group_norm": np.stack((tensors["groupnorm.weight"].ravel(), tensors["groupnorm.bias"].ravel())),
+        "gains": np.array(gains),
+        "last_gain": tensors["layer_norm.weight"],
+    }
+    for number, (weight, bias) in enumerate(parts):
+        levels, scale = quantise_rows(weight.reshape(len(weight), -1))
+        made[f"{number}.weight"], made[f"{number}.columns"] = np.ascontiguousarray(levels), np.stack((scale, bias))
+    return made
 
-    def __init__(self, tensors: Mapping[str, Floats], depth: int) -> None:
-        self._filters = np.ascontiguousarray(tensors["conv1.weight"][:, 0].T)
-        self._gain, self._shift = tensors["groupnorm.weight"].ravel(), tensors["groupnorm.bias"].ravel()
-        self._taps = [tensors[f"conv{n}.weight"].shape[2] for n in (2, 3)]
-        parts = [(tensors[f"conv{n}.weight"].transpose(0, 2, 1), tensors[f"conv{n}.bias"]) for n in (2, 3)]
-        self._gains, self._last_gain = [], tensors["layer_norm.weight"]
-        for number in range(depth):
-            own = {name.split(".", 2)[2]: t for name, t in tensors.items() if name.startswith(f"layers.{number}.")}
-            qkv = np.concatenate([own[f"self_attn.{part}_proj.weight"] for part in "qkv"])
-            parts += [
-                (qkv, np.zeros(3 * WIDTH, np.float32)),
-                (own["self_attn.dense.weight"], np.zeros(WIDTH, np.float32)),
-                (own["mlp.fc1.weight"], own["mlp.fc1.bias"]),
-                (own["mlp.fc2.weight"], own["mlp.fc2.bias"]),
-            ]
-            self._gains.append((own["input_layernorm.weight"], own["post_attention_layernorm.weight"]))
-        self._layers = pack_layers([(*quantise_rows(w.reshape(len(w), -1)), bias) for w, bias in parts])
+
+class Encoder:
+    """Immutable."""
+
+    def __init__(self, tensors: Mapping[str, np.ndarray]) -> None:
+        self._filters, (self._gain, self._shift) = in_strips(tensors["filters"]), tensors["group_norm"]
+        self._gains, self._last_gain = tensors["gains"], tensors["last_gain"]
+        layers = range(CONVOLUTIONS + PER_LAYER * len(self._gains))
+        self._layers = pack_layers([(tensors[f"{n}.weight"], *tensors[f"{n}.columns"]) for n in layers])
 
     def states(self, samples: Floats, depths: Sequence[int], turn: Turn = nullcontext) -> list[Floats]:
         """The normalised rows [rows, WIDTH] after so many layers, for at least RECEPTIVE_FIELD samples at 16 kHz."""
@@ -64,23 +81,20 @@ class Encoder:
 
     def output(self, samples: Floats, turn: Turn = nullcontext) -> Floats:
         """The rows that the text decoder attends to."""
-        return self.states(samples, [len(self._gains)], turn)[0] * self._last_gain
+        return np.asarray(self.states(samples, [len(self._gains)], turn)[0] * self._last_gain)
 
     def _transform(self, x: Floats, number: int) -> None:
         first, gains = CONVOLUTIONS + PER_LAYER * number, self._gains[number]
         rotation = rotations(1 << (len(x) - 1).bit_length())
-        queries, keys, values = split_heads(self._apply(layer_norm(x, gains[0]), first + QKV), rotation)
-        weights = queries @ keys.transpose(0, 2, 1)
-        _subtract_largest(weights)
-        np.exp(weights, out=weights)  # numpy's exponential is vectorised, and numba's is not
-        x += self._apply(_merge_heads(weights @ values), first + ATTENTION_OUT)[:, :WIDTH]
+        attended = attend(*split_heads(self._apply(layer_norm(x, gains[0]), first + QKV), rotation))
+        x += self._apply(attended, first + ATTENTION_OUT)[:, :WIDTH]
         x += self._apply(_gelu(self._apply(layer_norm(x, gains[1]), first + UP)), first + DOWN)[:, :WIDTH]
 
     def _convolve(self, samples: Floats) -> Floats:
-        x = _windows(samples[:, None], len(self._filters), STRIDES[0]) @ self._filters
+        x = product(_windows(samples[:, None], TAPS[0], STRIDES[0]), self._filters, WIDTH)
         _group_norm(np.tanh(x, out=x), self._gain, self._shift)
-        for number, taps in enumerate(self._taps):
-            x = _gelu(self._apply(_windows(x, taps, STRIDES[1 + number]), number))
+        for number in range(CONVOLUTIONS):
+            x = _gelu(self._apply(_windows(x, TAPS[1 + number], STRIDES[1 + number]), number))
         return np.ascontiguousarray(x[:, :WIDTH])
 
     def _apply(self, rows: Floats, layer: int) -> Floats:
@@ -164,22 +178,7 @@ def split_heads(qkv: Floats, rotation: Floats) -> tuple[Floats, Floats, Floats]:
                     target[2 * i + 1] = (odd * cosine + even * sine) * scale
                 for i in range(2 * ROTARY_PAIRS, HEAD_WIDTH):
                     target[i] = source[i] * scale
+            source, target = qkv[t, 2 * WIDTH + head * HEAD_WIDTH :], values[head, t]
             for i in range(HEAD_WIDTH):
-                values[head, t, i] = qkv[t, 2 * WIDTH + head * HEAD_WIDTH + i]
+                target[i] = source[i]
     return out[0], out[1], values
-
-
-@kernel
-def _merge_heads(sums: Floats) -> Floats:
-    out = np.empty((sums.shape[1], WIDTH), np.float32)
-    for t in range(len(out)):
-        for head in range(HEADS):
-            scale = np.float32(1) / sums[head, t, HEAD_WIDTH]
-            for i in range(HEAD_WIDTH):
-                out[t, head * HEAD_WIDTH + i] = sums[head, t, i] * scale
-    return out
-
-
-def _subtract_largest(weights: Floats) -> None:
-    weights -= weights.max(axis=2, keepdims=True)
-    np.maximum(weights, -30, out=weights)  # short of slow denormals

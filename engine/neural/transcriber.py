@@ -47,7 +47,6 @@ class PhoneTranscriber:
         self._alignment(np.zeros((2, SOUNDS), np.float32)).score(("a",), True)
 
     def __call__(self, segment: Segment, expected: Sequence[Word], turn: Turn) -> list[TimedWord]:
-        assert segment.samples is not None
         alignment = self._alignment(segment.frames["sounds"].copy())
         hints = {word_key(part): word["confidence"] for word in expected for part in word["word"].split()}
 
@@ -55,7 +54,7 @@ class PhoneTranscriber:
             missed = hints.keys() - map(word_key, words) if is_whole and hints else ()
             return PHONE_WEIGHT * alignment.score(words, is_whole) - HINT_WEIGHT * sum(map(hints.__getitem__, missed))
 
-        text = self.speech_to_text()(segment.samples.ravel(), evidence, turn)
+        text = self.speech_to_text()(segment.audio, evidence, turn)
         spans = _spans(alignment.marks(text.words), segment.frames["speech"] > 0)
         return [
             TimedWord(word, segment.first + first, segment.first + stop, confidence)

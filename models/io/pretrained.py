@@ -14,9 +14,10 @@ from cachetools import TTLCache
 
 from stentor.engine.arrays import Floats
 from stentor.engine.errors import ModelError
-from stentor.engine.neural.encoder import Encoder
+from stentor.engine.neural.encoder import Encoder, in_eight_bits
 from stentor.engine.neural.speech_to_text import END, SpeechToText
 from stentor.engine.neural.text_decoder import TextDecoder
+from stentor.models.io import derived
 
 REPOSITORY, REVISION = "onnx-community/moonshine-base-ONNX", "b1e9b6aae3c3c7298f10c3798393fdf38e8fbbad"
 LAYERS = 8  # in the encoder, and in the decoder
@@ -78,11 +79,13 @@ def fetch(file: File, folder: Path | None = None) -> Path:
 
 def download(file: File, folder: Path | None = None, again: bool = False) -> Path:
     """Into `folder`, or else the hub's own cache, where a file that is already there is taken with no request."""
-    import huggingface_hub as hub  # slow to import, and `en-light` has no need of it
+    import huggingface_hub as hub  # `en-light` has no need of it
+    from huggingface_hub.constants import HF_HUB_CACHE
 
-    cached = None if folder or again else hub.try_to_load_from_cache(REPOSITORY, file.name, revision=REVISION)
-    if isinstance(cached, str):
-        return Path(cached)
+    # The cache's documented layout: the hub's own look-up would import its whole HTTP client.
+    cached = Path(HF_HUB_CACHE, f"models--{REPOSITORY.replace('/', '--')}", "snapshots", REVISION, file.name)
+    if not (folder or again) and os.path.isfile(cached):  # noqa: PTH113 (false, not an error, where it may not be read)
+        return cached
     try:
         # A download tries again for minutes where the hub cannot be reached. This asks once.
         timeout = float(os.environ.get("HF_HUB_ETAG_TIMEOUT", ANSWER_SECONDS))
@@ -167,7 +170,10 @@ def _spellings(tokenizer: bytes) -> list[bytes]:
 
 @cache
 def _encoder_in(folder: Path | None) -> Encoder:
-    return Encoder(_Tensors(_read(ENCODER, folder)), LAYERS)
+    path = _path(ENCODER, folder)
+    return Encoder(
+        derived.cached("encoder-1", path, lambda: in_eight_bits(_Tensors(_checked_bytes(ENCODER, path)), LAYERS))
+    )
 
 
 @cache

@@ -48,7 +48,7 @@ class Call:
     async def feed(self, audio: bytes) -> None:
         if self._next_roster or self._revision != self._recognizers.roster_revision:
             await self._follow_roster()
-        self._stream.least_seconds = self._scheduler.step_seconds()
+        self._stream.least_seconds = self._scheduler.step_seconds(self._stream)
         for first in range(0, len(audio), self._second):
             if first:
                 await self._scheduler.throttle()

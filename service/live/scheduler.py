@@ -10,12 +10,12 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext
 
 from stentor.engine.events import Event
-from stentor.engine.stream import LEAST_SECONDS
+from stentor.engine.stream import LEAST_SECONDS, Stream
 from stentor.service import metrics
 from stentor.service.errors import BusyError
 from stentor.service.settings import Settings
 
-MANY_STREAMS, LONG_STEP_SECONDS = 100, 0.16
+SOME_STREAMS, MANY_STREAMS, LONG_STEP_SECONDS = 16, 100, 0.16
 TICK_FOR_EACH_STREAM = 0.0006  # a lone stream is served at once; many are worth batching
 FULL_LOAD = 0.75  # of a core, in rounds alone: reading the sockets takes most of the rest
 # Of a round's length. The loop accepts one connection in each pass, so rounds back to back would leave newcomers and
@@ -85,9 +85,10 @@ class Scheduler:
         """The share of a core that rounds have taken lately."""
         return self._load * math.exp((self._load_time - time.perf_counter()) / LOAD_WINDOW_SECONDS)
 
-    def step_seconds(self) -> float:
+    def step_seconds(self, stream: Stream) -> float:
         """The audio that a stream gathers before it is scored. Most of a step's cost is the same for any length."""
-        return LONG_STEP_SECONDS if self.streams >= MANY_STREAMS else LEAST_SECONDS
+        can_wait = self.streams >= MANY_STREAMS or (self.streams >= SOME_STREAMS and not stream.is_urgent)
+        return LONG_STEP_SECONDS if can_wait else LEAST_SECONDS
 
     def wake_in_next_round(self, waiter: asyncio.Future[None]) -> None:
         """Streams served back to back find the model's weights in cache, and small chunks are joined on the way."""

@@ -4,7 +4,6 @@ import pytest
 
 from stentor.clients import SAMPLES
 from stentor.engine import Stream
-from stentor.models import load
 
 pytest.importorskip("hmmlearn")
 pytest.importorskip("pocketsphinx")
@@ -36,14 +35,22 @@ def test_the_tape_knows_what_is_said_when(bench_audio):
 
 def test_every_interface_hears_the_commands(bench_audio, monkeypatch):
     monkeypatch.setattr(interfaces.sphinx, "SECONDS", 4)
-    rows = list(interfaces.measure([interfaces.Case("tiny", seconds=1.5, copies=1)], bench_audio, load("en")))
+    case = interfaces.Case("tiny", seconds=1.5, copies=1, options={"keywords": ["help", "fire"], "diarize": True})
+    rows = list(interfaces.measure([case], bench_audio, "en-light"))
     assert {row["interface"]: row["percent_right"] for row in rows} == dict.fromkeys(
         ["PocketSphinx", "library, file", "library, stream", "CLI", "REST", "WebSocket"], 100
     )
 
 
+def test_the_start_is_timed_and_a_mistaken_case_is_named(stentor, monkeypatch):
+    monkeypatch.setattr("stentor.clients.bench.start.RUNS", 1)
+    (row,) = stentor("bench", "start", "--model", "en-light", "--json").json[0]["rows"]
+    assert (row["model"], row["median_s"]) == ("en-light", row["slowest_s"])
+    assert "1 h; 1,000 speakers" in stentor("bench", "large", "--case", "a day").err
+
+
 def test_live_streams_get_their_finals(bench_audio):
-    (row,) = live.measure(bench_audio, load("en"), loads=[2], seconds=3.2)
+    (row,) = live.measure(bench_audio, "en", loads=[2], seconds=3.2)
     assert row["percent_right"] == 100
     assert 0 < row["final_p50_ms"] <= row["final_p95_ms"]
 

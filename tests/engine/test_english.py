@@ -209,6 +209,17 @@ def test_a_sound_that_the_search_has_yet_to_reach_keeps_the_utterance_open(en, c
     assert np.median(waits(en, commands, after)) > 0.42
 
 
+def test_a_stream_is_urgent_before_each_final_and_seldom_otherwise(en, commands):
+    scene = np.concatenate([part for _, samples in commands[:15] for part in (trimmed(samples), faint_noise(1.5))])
+    stream, urgent, ended = Recognizer(en, phrases=COMMANDS).stream(RATE), [], []
+    for first in range(0, len(scene), 1600):
+        urgent.append(stream.is_urgent)
+        ended.append(any(event["type"] == "final" for event in stream.feed(scene[first : first + 1600])))
+    assert sum(ended) >= 14
+    assert np.array(urgent)[ended].all()
+    assert np.mean(urgent) < 0.3
+
+
 def test_digital_silence_that_is_skipped_gives_the_very_same_frames(en, commands, monkeypatch):
     rows = MelSpectrum(RATE, 64).push(np.concatenate([commands[0][1], np.zeros(40 * RATE, np.float32), commands[1][1]]))
     whole, run, steps = TowerState(en.towers).push(rows), TowerState._run, []
