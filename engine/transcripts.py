@@ -47,7 +47,7 @@ def _joined(context: Segment, segment: Segment) -> Segment:
     """As though the context had come just before, and as loudly."""
     assert context.samples is not None
     assert segment.samples is not None
-    gain = np.abs(segment.samples).max(initial=0) / (np.abs(context.samples).max() + 1e-9)
+    gain = np.abs(segment.samples).max(initial=0) / (np.abs(context.samples).max(initial=0) + 1e-9)
     samples = np.concatenate((context.samples * gain, segment.samples))
     return Segment(segment.first - len(context.frames), np.concatenate((context.frames, segment.frames)), None, samples)
 

@@ -18,12 +18,15 @@ START, END = 1, 2
 PEAK = 0.5
 SHORTEST = 1.0  # seconds; less is padded
 TOKENS_PER_SECOND = 10  # at most
-# In nats.
-MARGIN = 6.0  # a text this far behind the best is dropped
-NOTHING = -6.0  # the score of no words at all. The decoder's own is far too high on a single word
+MARGIN = 6.0  # nats behind the best, at which a text is dropped
 
 # A log score, at most 0, for these words as all that was said; or if the flag is false, as the start of it.
+# It alone scores the empty text, whose probability by the decoder is far too high on a single word.
 Evidence = Callable[[tuple[str, ...], bool], float]
+
+
+def any_words(words: tuple[str, ...], is_whole: bool) -> float:
+    return -math.inf if is_whole and not words else 0.0
 
 
 class Text(NamedTuple):
@@ -64,10 +67,10 @@ class SpeechToText:
     decoder: TextDecoder
     spellings: Sequence[bytes]  # of each token, in UTF-8; empty for one that is no text
 
-    def __call__(self, samples: Floats, evidence: Evidence = lambda *_: 0.0, turn: Turn = nullcontext) -> Text:
+    def __call__(self, samples: Floats, evidence: Evidence = any_words, turn: Turn = nullcontext) -> Text:
         """The text with the best sum of its log probability and its `evidence`. An ending does not stop the search."""
         state = self._listen(samples, turn)
-        best, best_total = Text(), NOTHING + evidence((), True)
+        best, best_total = Text(), evidence((), True)
         beam = [Step(0.0, Text(), 0, START)]
         for _ in range(min(MOST_TOKENS, round(TOKENS_PER_SECOND * (1 + len(samples) / RATE)))):
             _, texts, parents, tokens = zip(*beam, strict=True)

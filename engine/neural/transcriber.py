@@ -28,6 +28,7 @@ from stentor.engine.text.normalization import word_key
 PHONE_WEIGHT = 0.3
 BLANK_PENALTY = 1.0
 WORST_FRAME = 6.0  # the first pass is the weaker listener, so no one frame may overrule the decoder
+NO_WORDS = 1.5  # any more, and music is written down as "you"
 HINT_WEIGHT = 4.0  # for leaving out a word that the grammar or the keyword spotter is sure of
 
 LATE = LATENESS / STEP
@@ -51,8 +52,12 @@ class PhoneTranscriber:
         hints = {word_key(part): word["confidence"] for word in expected for part in word["word"].split()}
 
         def evidence(words: Words, is_whole: bool) -> float:
-            missed = hints.keys() - map(word_key, words) if is_whole and hints else ()
-            return PHONE_WEIGHT * alignment.score(words, is_whole) - HINT_WEIGHT * sum(map(hints.__getitem__, missed))
+            score = PHONE_WEIGHT * alignment.score(words, is_whole)
+            if is_whole:
+                said = set(map(word_key, words))
+                score -= HINT_WEIGHT * sum(sure for hint, sure in hints.items() if hint not in said)
+                score -= NO_WORDS * (not words)
+            return score
 
         text = self.speech_to_text()(segment.audio, evidence, turn)
         spans = _spans(alignment.marks(text.words), segment.frames["speech"] > 0)

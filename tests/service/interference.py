@@ -1,6 +1,6 @@
 """How late live streams' traces are while other callers load the same worker. It is a benchmark, not a test.
 
-python tests/service/interference.py 127.0.0.1:8000 SPEECH.wav [--streams 100] [--seconds 10]
+python tests/service/interference.py 127.0.0.1:8000 SPEECH.wav [--streams 100] [--seconds 10] [--only TEXT]
 """
 
 import argparse
@@ -10,6 +10,7 @@ import json
 import random
 import time
 from contextlib import suppress
+from functools import partial
 
 import httpx
 import numpy as np
@@ -53,6 +54,7 @@ async def main():
     parser.add_argument("speech")
     parser.add_argument("--streams", type=int, default=100)
     parser.add_argument("--seconds", type=int, default=10)
+    parser.add_argument("--only", default="", help="skip the loads whose names lack this")
     args = parser.parse_args()
     clip = np.concatenate((read_audio(args.speech, RATE), np.random.default_rng(0).normal(0, 2e-4, RATE)))
     long = np.resize((clip.clip(-1, 1) * 32767).astype("<i2"), 600 * RATE)
@@ -62,12 +64,14 @@ async def main():
     default = (await http.get("/v1/models")).json()["default"]
     commands = (await http.get(f"/v1/models/{default}")).json()["commands"]
 
-    async def files():
-        (await http.post("/v1/recognize", files={"file": io.BytesIO(upload.getvalue())})).raise_for_status()
+    async def files(**options):
+        form = {"files": {"file": io.BytesIO(upload.getvalue())}, "data": {"options": json.dumps(options)}}
+        (await http.post("/v1/recognize", **form)).raise_for_status()
 
-    async def flood():
-        async with await started(args.address, trace=False) as socket, asyncio.TaskGroup() as group:
-            group.create_task(speak(socket, long, paced=False))
+    async def flood(paced=False, **options):
+        await asyncio.sleep(random.random() * paced)
+        async with await started(args.address, trace=False, **options) as socket, asyncio.TaskGroup() as group:
+            group.create_task(speak(socket, long, paced))
             async for _ in socket:
                 pass
 
@@ -84,7 +88,11 @@ async def main():
         "4 long uploads": [files] * 4,
         "10 streams sent flat out": [flood] * 10,
         "new 5,000-phrase grammars": [grammar],
+        "4 uploads with transcripts": [partial(files, transcribe=True)] * 4,
+        "16 streams with transcripts": [partial(flood, paced=True, transcribe=True)] * 16,
     }.items():
+        if others and args.only not in name:
+            continue
         sockets = [await started(args.address) for _ in range(args.streams)]
         loads = asyncio.gather(*map(repeat, others))
         voices = (long[number * CHUNK :][: args.seconds * RATE] for number in range(args.streams))
