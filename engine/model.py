@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
-from typing import NamedTuple, Protocol
+from typing import Final, NamedTuple, Protocol
 
 from stentor.engine.arrays import Doubles, Flags, Floats, Records
 from stentor.engine.decoder.hypothesis import Decoding, Hypothesis, Segment, Voice
@@ -12,6 +12,8 @@ from stentor.engine.events import Word
 
 # Entered around each few milliseconds of a long computation. A server makes it wait there for more urgent work.
 Turn = Callable[[], AbstractContextManager[object]]
+
+SPEAKER_CONTEXT: Final = 1.5  # seconds
 
 
 class Scores(NamedTuple):
@@ -24,6 +26,12 @@ class Scorer(Protocol):
 
     def push(self, samples: Floats, spectrum: Floats) -> Scores:
         """Score the next samples, given the `MelSpectrum` rows that they completed (perhaps none)."""
+
+    def hear_speakers(self, latest: Records) -> None:
+        """Until this is called, frames may lack what only speakers and voices need. The `latest` get it in place.
+
+        Those within SPEAKER_CONTEXT of the first are right only if it began the stream.
+        """
 
 
 class AcousticModel(Protocol):

@@ -1,12 +1,14 @@
 """What a stream keeps of its last utterance's worth of audio."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from stentor.engine.arrays import Floats, Records
 from stentor.engine.decoder.history import History
 from stentor.engine.decoder.hypothesis import Segment
 from stentor.engine.features.spectrum import FRAME_STEP
-from stentor.engine.model import Model
+from stentor.engine.model import SPEAKER_CONTEXT, Model
 
 
 class Recent:
@@ -18,6 +20,7 @@ class Recent:
             round(step * model.rate),
         )
         self._frames = History(round(seconds / step), first_frame)
+        self._first_frame, self._context = first_frame, round(SPEAKER_CONTEXT / step)
         self._samples: History | None = None
         self._spectra: History | None = None
         self._spectrum_rows = first_frame * self._rows_in_frame
@@ -45,11 +48,15 @@ class Recent:
         """Frames before number `oldest` are no longer needed."""
         self._spectrum_rows += len(spectrum)
         self._sample_count += len(samples)
-        self._frames.append(frames, oldest)
+        self._frames.append(frames, oldest - self._context)
         if self._spectra:
             self._spectra.append(spectrum, oldest * self._rows_in_frame)
         if self._samples:
             self._samples.append(samples, oldest * self._samples_in_frame)
+
+    def rewrite(self, oldest: int, change: Callable[[Records], None]) -> None:
+        """Has `change` alter the frames from number `oldest` on, and the SPEAKER_CONTEXT before them."""
+        self._frames.rewrite(max(oldest - self._context, self._first_frame), change)
 
     def frames(self, first: int, stop: int) -> Records:
         """A copy."""

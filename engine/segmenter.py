@@ -4,11 +4,12 @@ changes, and when speech runs long.
 A cut may lie in the past. What came before it is then searched by itself, and the stream's search starts again there.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
-from stentor.engine.arrays import Floats
+from stentor.engine.arrays import Floats, Records
 from stentor.engine.bursts import LEVEL_SECONDS, Bursts
 from stentor.engine.configuration import Configuration
 from stentor.engine.decoder.endpointing import best_pause
@@ -90,6 +91,10 @@ class Segmenter:
             self.close()
         elif _needs_spectra(configuration.roster):
             self._recent.keep_spectra()
+
+    def rewrite(self, change: Callable[[Records], None]) -> None:
+        """Has `change` alter the frames of the utterance in progress, and some before it."""
+        self._recent.rewrite(self._search.origin, change)
 
     def can_take(self, roster: Roster | None) -> bool:
         """Whether all that these speakers need has been kept of the utterance in progress."""

@@ -114,6 +114,7 @@ class Stream:
         """Choose among these speakers from now on, in the utterance in progress too."""
         self._check_open()
         roster = roster if roster and roster.names else None
+        self._follow_speakers(replace(self._segmenter.latest, roster=roster))
         if not self._segmenter.can_take(roster):
             return self._switch(replace(self._segmenter.latest, roster=roster))
         self._segmenter.set_roster(roster)
@@ -121,6 +122,7 @@ class Stream:
 
     def _switch(self, configuration: Configuration) -> list[Event]:
         self._hear_held()
+        self._follow_speakers(configuration)
         self._segmenter.switch(configuration)
         return self._outbox.ready()
 
@@ -133,6 +135,14 @@ class Stream:
         self._resampler = Resampler(self._sample_rate, model.rate)
         self._spectrum, self._scorer = MelSpectrum(model.rate, BANDS[model.rate]), model.acoustics.scorer()
         self._segmenter = Segmenter(configuration, self._outbox, self._diarizer, first_frame, wake_end)
+        self._hears_speakers = False
+        self._follow_speakers(configuration)
+
+    def _follow_speakers(self, configuration: Configuration) -> None:
+        """A model may spend a third of its time on speakers, so it starts only once something needs them."""
+        if not self._hears_speakers and (configuration.roster or configuration.options.diarize):
+            self._hears_speakers = True
+            self._segmenter.rewrite(self._scorer.hear_speakers)
 
     def _drain(self, frames: int) -> None:
         """Silence pushes the last samples through the model's look-ahead. The trace stops after so many frames."""

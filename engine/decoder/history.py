@@ -1,5 +1,7 @@
 """The recent rows of an endless stream, in flat memory."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 FEWEST_ROWS = 128
@@ -27,6 +29,13 @@ class History:
         rows = np.empty((stop - first, *head.shape[1:]), head.dtype)
         rows[: len(head)], rows[len(head) :] = head, self._ring[: len(rows) - len(head)]
         return rows
+
+    def rewrite(self, first: int, change: Callable[[np.ndarray], None]) -> None:
+        """Has `change` alter the rows from this number on, in place, as far as they are still held."""
+        rows = self.rows(max(first, self._count - len(self._ring)), self._count)
+        change(rows)
+        if len(rows):
+            self._write(self._count - len(rows), rows)
 
     def _grow(self, size: int, like: np.ndarray) -> None:
         kept = self.rows(self._count - len(self._ring), self._count)

@@ -62,8 +62,11 @@ class PhoneAcoustics:
 
 class PhoneScorer:
     def __init__(self, acoustics: PhoneAcoustics) -> None:
-        self._acoustics, self._towers = acoustics, TowerState(acoustics.towers)
+        self._acoustics, self._towers = acoustics, TowerState(acoustics.towers, speakers=False)
 
     def push(self, samples: Floats, spectrum: Floats) -> Scores:
         frames = self._towers.push(spectrum)
         return Scores(self._acoustics.unit_scores(frames), frames)
+
+    def hear_speakers(self, latest: Records) -> None:
+        self._towers.start_speaker_tower(latest)

@@ -70,8 +70,8 @@ class Towers:
 class TowerState:
     """One stream's way through the towers."""
 
-    def __init__(self, towers: Towers) -> None:
-        self._towers, self._delay = towers, towers.words.delay
+    def __init__(self, towers: Towers, speakers: bool = True) -> None:
+        self._towers, self._delay, self._speakers = towers, towers.words.delay, speakers
         self._memories = [tower.memory() for tower in (towers.words, towers.style, towers.speaker)]
         self._held: Floats = np.zeros((STACK * self._delay, ROW_WIDTH), np.float32)  # from the next frame's rows on
         self._steps = 0
@@ -91,12 +91,27 @@ class TowerState:
             self._last_frame = frames[-1]
         return as_records(frames[max(0, self._delay - first) :], towers.frame_type)
 
+    def start_speaker_tower(self, latest: Records) -> None:
+        """It catches up on the latest frames, which hold their own spectrum, and fills in their `voice`."""
+        self._speakers, self._repeats = True, 0
+        if not self._steps:
+            return
+        tower, rows = self._towers.speaker, np.concatenate((latest["rows"].reshape(-1, ROW_WIDTH), self._held))
+        stop = len(latest) + self._delay
+        steps = rows[: stop * STACK].reshape(stop, STACK * ROW_WIDTH)[max(stop - self._steps, 0) :]
+        outputs = tower.run(steps, self._memories[2], self._steps - len(steps))
+        latest["voice"][:, -tower.outputs :] = outputs[len(outputs) - len(latest) :]
+
     def _run(self, steps: Floats, first: int, frames: Floats) -> None:
         towers, memories = self._towers, self._memories
         shown = np.empty((len(steps), towers.style.inputs), np.float32)
         towers.words.write(steps, memories[0], first, frames, 0, towers.depths, shown)
         towers.style.write(shown, memories[1], first, frames, WORDS_OUTPUTS)
-        towers.speaker.write(steps, memories[2], first, frames, WORDS_OUTPUTS + towers.style.outputs)
+        column = WORDS_OUTPUTS + towers.style.outputs
+        if self._speakers:
+            towers.speaker.write(steps, memories[2], first, frames, column)
+        else:
+            frames[:, column:] = 0
 
     def _is_steady(self, steps: Floats) -> bool:
         """Digital silence, as on a muted line, repeats one step. Once the towers remember no other, nothing changes."""

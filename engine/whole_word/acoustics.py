@@ -94,3 +94,6 @@ class WordScorer:
         units, background = self._acoustics.scores(features)
         self._early = rows[len(features) :]
         return Scores(units, records((features, background, rows[: len(features)]), self._acoustics.frame_type))
+
+    def hear_speakers(self, latest: Records) -> None:
+        """Speakers need nothing of these frames."""

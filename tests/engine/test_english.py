@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import soxr
 
-from stentor.engine import Audio, Recognizer
+from stentor.engine import Audio, Recognizer, Roster
 from stentor.engine.audio.files import read_audio
 from stentor.engine.errors import GrammarError
 from stentor.engine.features.spectrum import MelSpectrum
@@ -218,6 +218,25 @@ def test_a_stream_is_urgent_before_each_final_and_seldom_otherwise(en, commands)
     assert sum(ended) >= 14
     assert np.array(urgent)[ended].all()
     assert np.mean(urgent) < 0.3
+
+
+@pytest.mark.parametrize("sent", [0, 0.1, 0.9, 5.2, 33.5])
+def test_speakers_who_join_late_are_scored_as_though_they_had_always_been_there(en, clips, sent):
+    first, second, third = (samples for _, samples in clips("crema", 3))
+    roster = Roster.enrol(
+        en.speakers, {name: [Audio(np.tile(x, 2), RATE)] for name, x in {"a": first, "b": third}.items()}
+    )
+    scene = np.zeros(37 * RATE, np.float32)
+    for start, samples in {0: first, 4: second, 32: third}.items():
+        scene[start * RATE :][: len(samples)] = samples
+    finals = []
+    for initial in (roster, None):
+        stream, at = Recognizer(en, roster=initial).stream(RATE), round(sent * RATE)
+        stream.feed(scene[:at])
+        events = stream.set_roster(roster) + stream.feed(scene[at:]) + stream.finish()
+        finals.append([event for event in events if event["type"] == "final"])
+    assert finals[0][0]["speaker"]["ranking"]
+    assert finals[0][0] == finals[1][0]
 
 
 def test_digital_silence_that_is_skipped_gives_the_very_same_frames(en, commands, monkeypatch):
