@@ -14,7 +14,7 @@ DELIMITERS = "\t,;"
 HEADINGS = ("phrase", "phrases", "command", "commands", "text", "word", "words")
 LAST_HEADER_LINE = 20
 
-_JSON = re.compile(r"""\s*(\{\s*["']|\[\s*["'\]\[{])""")
+_JSON = re.compile(r"""^[ \t]*(\{\s*["']|\[\s*["'\]\[{])""", re.MULTILINE)
 _GRAMMAR = re.compile(r"^\s*(#ABNF|<\?xml|<grammar|(public\s+)?<[^>\n]+>\s*=)|\|", re.MULTILINE)
 _QUOTED = re.compile(r'"(?:[^"]|"")++"')
 _CELL_BREAK = re.compile(r"\t|[,;](?! )(?!(?<=\d,)\d)")  # prose has a space after a comma, unless it is in a number
@@ -34,7 +34,7 @@ def read_phrases(path: Path) -> list[str]:
 def phrases_in(text: str, path: Path) -> list[str]:
     """One a line, a JSON list, or a table's column. What could be read in two ways is refused."""
     lines = [(number, line) for number, line in enumerate(text.splitlines(), 1) if line.strip(f" {DELIMITERS}")]
-    if _JSON.match(text):
+    if _JSON.search(text):
         phrases = _json_list(text, path)
     elif (column := _named_column(lines, path)) is not None:
         phrases = column
@@ -51,7 +51,7 @@ def _json_list(text: str, path: Path) -> list[str]:
     try:
         found = json.loads(text)
     except (ValueError, RecursionError) as error:
-        raise CommandError(f"{path} opens as JSON does, but is not valid JSON: {error}") from None
+        raise CommandError(f"{path} looks like JSON, but is not valid JSON: {error}") from None
     if isinstance(found, dict) and list(found) == ["phrases"]:
         found = found["phrases"]
     if not isinstance(found, list) or not all(isinstance(phrase, str) for phrase in found):

@@ -67,6 +67,7 @@ def test_a_grammar_is_taken_as_one():
         ("left,port\nright,starboard\n", "line 1: this looks like a table"),
         ("stop\n1\tleft\n", "line 2: this looks like a table"),
         ("['left', 'right']", "not valid JSON"),
+        ('// saved today\n["left", "right"]', "not valid JSON"),
         ('["left", 7]', "a list of texts"),
         ('{"left": "port"}', "a list of texts"),
         ('phrase,id\n"left,1\nright,2\n', "line 2: a quote is never closed"),
