@@ -33,35 +33,37 @@ def test_serve_passes_its_flags_on(stentor):
 
 
 def test_the_flags_reach_every_option(tmp_path):
-    (tmp_path / "more.txt").write_text("yes, please\n\n")
-    listening = Listening(
+    (tmp_path / "more.txt").write_text("yes, please\n\nno\n")
+    alike = {"option_set": "cockpit", "wake_seconds": 2, "min_confidence": 0.2, "alternatives": 3, "tracks": "split"}
+    alike |= dict.fromkeys(("transcribe", "diarize", "prosody", "trace"), True)
+    alike |= {"stress": False, "speaker_method": "hmm2"}
+    options = Listening(
         phrases=["a, b", "c"],
         phrases_file=tmp_path / "more.txt",
         keywords=["help"],
+        keyword_confidence=["fire=0.4"],
+        wake=["hey,computer"],
+        fillers=[""],
+        endpoint=["complete=0.5,longest=9"],
         pronounce=["nav=N AE V", "nav = N AA V"],
-        min_confidence=0.2,
-        alternatives=3,
-        stress=False,
-        trace=True,
         alert_seconds=4,
         speakers=["ada,ben"],
-        speaker_method="hmm2",
-        tracks="split",
-    )
-    options = listening.options()
-    assert options.model_fields_set == set(Options.model_fields) - {"model"}
+        encoding="mulaw",
+        rate=8000,
+        **alike,
+    ).options()
+    assert options.model_fields_set == set(Options.model_fields) - {"model", "grammar"}
     assert options == Options(
-        phrases=["a", "b", "c", "yes, please"],
-        keywords=["help"],
+        phrases=["a", "b", "c", "yes, please", "no"],
+        keywords={"help": None, "fire": 0.4},
+        wake=["hey", "computer"],
+        fillers=[],
+        endpoint={"complete": 0.5, "longest": 9},
         pronunciations={"nav": ["N AE V", "N AA V"]},
-        min_confidence=0.2,
-        alternatives=3,
-        stress=False,
-        trace=True,
         alert={"seconds": 4},
         speakers=["ada", "ben"],
-        speaker_method="hmm2",
-        tracks="split",
+        raw={"encoding": "mulaw", "sample_rate": 8000},
+        **alike,
     )
     assert Listening().options() == Options()
     assert Listening(alert=False).options().alert is None

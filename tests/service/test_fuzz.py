@@ -66,6 +66,7 @@ def test_schemathesis_finds_no_server_error_and_no_answer_outside_the_schema(nob
     checks = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
     command = [sys.executable, "-m", "schemathesis.cli", "run", f"{nobody.url}/openapi.json", f"--checks={checks}"]
     command += ["--phases=coverage,fuzzing", f"--max-examples={EXAMPLES}", "--seed=1", "--request-timeout=60"]
+    command += ["--suppress-health-check=too_slow"]  # which a busy machine fails
     run = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, env=os.environ | {"NO_PROXY": "*"})
     assert run.returncode == 0, run.stdout + run.stderr
     assert "passed" in run.stdout

@@ -74,6 +74,7 @@ def test_messages_sent_without_waiting_each_get_a_reply(server, kit):
 
 def test_one_long_message_loses_no_utterance(talk, kit):
     result, last = talk(kit.pcm("left") + kit.pcm("stop", "angry") + kit.pcm("go")[:3200] * 4)
+    assert last.pop("summary")["utterances"] == 2
     assert (result["text"], last) == ("left stop", {"text": ""})
     assert [utterance["stress"]["style"] for utterance in result["utterances"]] == ["neutral", "angry"]
 
@@ -95,7 +96,7 @@ def test_alternatives(talk, kit):
     best, *others = first["alternatives"]
     assert (best["text"], best["result"][0]["word"]) == ("left", "left")
     assert all(other["text"] != "left" and other["confidence"] <= best["confidence"] for other in others)
-    assert last == {"alternatives": [{"text": "", "confidence": 1.0}]}
+    assert last["alternatives"] == [{"text": "", "confidence": 1.0}]
 
 
 def test_reset_ends_the_utterance_and_the_clock_runs_on(talk, kit):
