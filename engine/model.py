@@ -50,6 +50,9 @@ class AcousticModel(Protocol):
     def unit_scores(self, frames: Records) -> Floats:
         """`Scores.units` again, from `Scores.frames`."""
 
+    def syllables(self, frames: Records) -> int | None:
+        """How many were said in these frames, if the model knows a vowel when it hears one."""
+
 
 class Lexicon(Protocol):
     def tokens(self, phrase: str) -> list[str]:
@@ -142,6 +145,9 @@ class Diarizer(Protocol):
 
     def label(self, statistics: Floats) -> Voice | None:
         """Give an utterance to a voice, old or new. None if there is too little of it to tell."""
+
+    def guess(self, statistics: Floats) -> Voice | None:
+        """What `label` would give an utterance so far. Nothing is remembered."""
 
 
 class SpeakerModel(Protocol):

@@ -57,15 +57,15 @@ class Alerting(BaseModel):
 
     model_config = ConfigDict(extra="forbid", frozen=True)
 
-    threshold: Probability = Field(default=0.7, description="Speech at or above this level counts towards an alert.")
+    threshold: Probability = Field(default=0.6, description="Speech at or above this level counts towards an alert.")
     hysteresis: Probability = Field(
         default=0.3, description="Speech this far under the threshold counts towards clearing it."
     )
     seconds: float = Field(
-        default=1.5,
+        default=3.0,
         gt=0,
         le=600,
-        description="How much such speech raises or clears it. Speech far over the threshold counts up to four times.",
+        description="How much such speech raises or clears it. Speech far over the threshold counts up to eight times.",
     )
 
 

@@ -61,7 +61,7 @@ def is_costly(configuration: Configuration, decoding: Decoding) -> bool:
     """Whether `readings` or `candidates` may run a model's second pass, or a transcript may follow."""
     if configuration.options.transcribe and decoding.keyword_ends is None:
         return True
-    if configuration.model.second_pass is None:
+    if configuration.model.second_pass is None or decoding.is_unfinished:
         return False
     return is_wanted(configuration, decoding) or bool(parts(configuration.space, decoding))
 

@@ -20,7 +20,7 @@ FEWEST_VOICED = 3  # rows
 SMOOTHING = np.array([1, 4, 6, 4, 1]) / 16  # of power, over rows: wide enough to hide the lowest pitch's pulses
 SILENT_DB = 30.0  # under the utterance's peak
 VOWEL_BAND = (150, 400, 2000, 3000)  # hertz, in which vowels are strong and other sounds weak
-SYLLABLE_DIP_DB = 2.0
+SYLLABLE_DIP_DB = 1.5
 SYLLABLE_ROWS = 8  # the least time between two nuclei
 
 
@@ -57,13 +57,16 @@ class ProsodyMeter:
         pitches = _pitches(samples, rate)
         is_voiced = is_loud & np.isfinite(pitches)
         intensity = float(10 * np.log10(np.mean(10 ** (decibels[is_loud] / 10))))
+        late = configuration.space.frames(configuration.space.topology.lateness)
+        syllables = configuration.model.acoustics.syllables(segment.cut(first, first + count + late).frames)
+        syllables = _nuclei(samples, rate, is_voiced) if syllables is None else syllables
         usual = most_recent(self._voices, utterance.get("voice"), Usual)
         prosody: Prosody = {
             "pitch": None,
             "pitch_range": None,
             "intensity": round(intensity, 1),
             "relative_intensity": round(intensity - usual.decibels, 1) if usual.seconds else None,
-            "rate": round(_syllables(samples, rate, is_voiced) / (count * step), 2),
+            "rate": round(syllables / (count * step), 2),
         }
         usual.add(int(is_loud.sum()) * FRAME_STEP, intensity)
         if is_voiced.sum() >= FEWEST_VOICED:
@@ -90,7 +93,7 @@ def _pitches(samples: Floats, rate: int) -> Doubles:
     return np.where(rows[:, 2] >= LEAST_VOICING, RESTING_HZ * np.exp2(rows[:, 0], dtype=np.float64), np.nan)
 
 
-def _syllables(samples: Floats, rate: int, is_voiced: Flags) -> int:
+def _nuclei(samples: Floats, rate: int, is_voiced: Flags) -> int:
     """Syllable nuclei: the voiced peaks of intensity that stand between two dips."""
     size = scipy.fft.next_fast_len(len(samples), real=True)
     gains = np.interp(scipy.fft.rfftfreq(size, 1 / rate), VOWEL_BAND, (0, 1, 1, 0))

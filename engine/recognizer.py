@@ -100,7 +100,8 @@ class Recognizer:
         found: list[Decoding] = []
 
         def keep(_: Configuration, decoding: Decoding, __: int, ___: float) -> tuple[()]:
-            found.append(decoding)
+            if not decoding.is_unfinished:
+                found.append(decoding)
             return ()
 
         stream = Stream(self.configuration, audio.rate, "pcm_f32le", live=False, report=keep)

@@ -1,5 +1,6 @@
 """Writes what was accepted or rejected as keyword events and final results."""
 
+import copy
 import math
 from collections import deque
 from collections.abc import Mapping, Sequence
@@ -49,6 +50,8 @@ class Reporter:
         """Of a keyword window, or of an utterance that lasts until frame `stop`."""
         if decoding.keyword_ends is not None:
             return self._keywords(configuration, decoding, duration)
+        if decoding.is_unfinished:
+            return self._early_alerts(configuration, decoding, stop, duration)
         found = self._readings(configuration, decoding)
         own = [spotted for spotted in self._spotted if spotted.middle < stop]
         self._spotted = [spotted for spotted in self._spotted if spotted.middle >= stop]
@@ -77,7 +80,26 @@ class Reporter:
         if not options.stress or not (judged := _stress(configuration, reading, final["speaker"])):
             return []
         final["stress"], windows = judged
-        return list(self._alarms.hear(options.alert, final, windows)) if options.alert else []
+        return self._alarms.hear(options.alert, final, windows) if options.alert else []
+
+    def _early_alerts(
+        self, configuration: Configuration, so_far: Decoding, stop: int, duration: float
+    ) -> list[AlertEvent]:
+        rule, last_end = configuration.options.alert, self._last_end
+        assert rule is not None
+        assert so_far.filler is not None
+        reading = Reading(so_far, so_far.filler)
+        keywords = [spotted.word for spotted in self._spotted if spotted.middle < stop]
+        draft = self._final(configuration, reading, keywords, so_far.voice, duration)
+        self._last_end = last_end  # the draft is reported to nobody
+        if not (judged := _stress(configuration, reading, draft["speaker"])):
+            return []
+
+        def add_words() -> None:
+            if configuration.options.transcribe:
+                copy.copy(self._transcripts).add(configuration, so_far.segment, [draft])
+
+        return self._alarms.hear_unfinished(rule, draft, judged[1], add_words)
 
     def _keywords(self, configuration: Configuration, window: Decoding, duration: float) -> list[KeywordEvent]:
         found, events = candidates(configuration, window), list[KeywordEvent]()

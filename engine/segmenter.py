@@ -4,6 +4,7 @@ changes, and when speech runs long.
 A cut may lie in the past. What came before it is then searched by itself, and the stream's search starts again there.
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -14,7 +15,7 @@ from stentor.engine.bursts import LEVEL_SECONDS, Bursts
 from stentor.engine.configuration import Configuration
 from stentor.engine.decoder.endpointing import best_pause
 from stentor.engine.decoder.hypothesis import Decoding, Segment
-from stentor.engine.decoder.lattice import LEAD_IN, decoding_of
+from stentor.engine.decoder.lattice import LEAD_IN, along, decoding_of, part_of
 from stentor.engine.decoder.search import POLL_STEP, SETTLE, Search
 from stentor.engine.decoder.second_pass import Rescoring, search_again
 from stentor.engine.decoder.topology import SILENCE
@@ -28,6 +29,7 @@ from stentor.engine.recent import Recent
 from stentor.engine.speakers.roster import Roster
 from stentor.engine.spotting import CONTEXT, Spotter, end_of
 from stentor.engine.turns import Turns, with_edges
+from stentor.engine.windows import CHECK_SECONDS, LONG_SECONDS, windows_of
 
 BLOCK_SECONDS = 0.96  # the most that it takes at once
 KEPT_SECONDS = LONGEST_UTTERANCE + BLOCK_SECONDS + max(LEAD_IN, CONTEXT) + 1
@@ -125,8 +127,13 @@ class Segmenter:
         while len(scores):
             search = self._search
             to_look = self._turns.wait(search) if self._turns and self._follows_turns else None
-            wait = self._bursts.wait(scores[:to_look], search) if search.graph.has_grammar else 0
-            reason, taken = self._advance(scores[: wait or to_look])
+            period = search.space.frames(CHECK_SECONDS)
+            to_check = period - (search.frame - search.origin) % period
+            most = min(to_look or to_check, to_check)
+            wait = self._bursts.wait(scores[:most], search) if search.graph.has_grammar else 0
+            reason, taken = self._advance(scores[: wait or most])
+            if taken == to_check and reason != ENDPOINT:
+                self._check_stress()
             if reason or taken in (wait, to_look):
                 self._act(reason, has_burst=taken == wait, has_look=taken == to_look)
             scores = scores[taken:]
@@ -169,6 +176,26 @@ class Segmenter:
     def _change(self, has_ended: bool) -> int | None:
         turns = self._turns if self._follows_turns else None
         return turns.change(self._configuration, self._search, has_ended) if turns else None
+
+    def _check_stress(self) -> None:
+        """Long speech is reported as it goes while it sounds stressed, so that an alert need not wait for its end."""
+        configuration, search, space = self._configuration, self._search, self._configuration.space
+        options = configuration.options
+        if not (options.alert and options.stress) or search.frame - search.origin < space.frames(LONG_SECONDS):
+            return
+        path, turns = search.leader()[0], self._turns if options.diarize else None
+        if turns:
+            path = part_of(path, path.first, max(min(path.stop, turns.settled(space)), path.first))
+        if len(path.units) < space.frames(LONG_SECONDS):
+            return
+        latest = part_of(path, path.stop - space.frames(CHECK_SECONDS), path.stop)
+        windows = windows_of(configuration, along(latest, self._recent.segment(latest.first, latest.stop)), None)
+        if any(window.level >= options.alert.threshold for window in windows):
+            segment = self._so_far(search.frame)
+            speech = along(path, segment)
+            voice = turns.guess(speech) if turns else None
+            so_far = Decoding(segment, None, {}, speech, (), False, -math.inf, voice=voice, is_unfinished=True)
+            self._outbox.report(configuration, so_far, path.stop)
 
     def _spot(self, until: int) -> int | None:
         """Reports the keywords that have ended by then. Returns the end of a wake phrase among them."""

@@ -10,7 +10,7 @@ from stentor.engine.configuration import Configuration
 from stentor.engine.decoder.history import History
 from stentor.engine.decoder.hypothesis import Decoding, Hypothesis, Voice
 from stentor.engine.decoder.lattice import keyword_runs
-from stentor.engine.decoder.search import Path, Search
+from stentor.engine.decoder.search import Path, Search, SearchSpace
 from stentor.engine.model import Diarizer
 
 # In seconds.
@@ -60,6 +60,13 @@ class Turns:
 
     def voice(self, speech: Hypothesis) -> Voice | None:
         return self._diarizer.label(self._statistics(speech.segment.first, speech.segment.stop))
+
+    def guess(self, speech: Hypothesis) -> Voice | None:
+        return self._diarizer.guess(self._statistics(speech.segment.first, speech.segment.stop))
+
+    def settled(self, space: SearchSpace) -> int:
+        """The frame before which no more changes will be found."""
+        return self._tried - space.frames(OVERLAP)
 
     def has_looked_at(self, speech: Hypothesis) -> bool:
         return speech.segment.first < self._cached.stop

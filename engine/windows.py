@@ -9,6 +9,8 @@ from stentor.engine.configuration import Configuration
 from stentor.engine.decoder.hypothesis import Hypothesis
 
 WINDOW_SECONDS = 1.8  # of speech: about one of the sentences on which levels are calibrated
+CHECK_SECONDS = 2.0  # how often an utterance in progress is checked for an alert
+LONG_SECONDS = 3.0  # a shorter one is left to end first
 
 
 class Window(NamedTuple):

@@ -120,6 +120,7 @@ class Decoding:
     keyword_ends: range | None = None  # if given, this is no utterance: it is heard for the keywords that end here
     voice: Voice | None = None
     turn: range | None = None  # with `diarize`: the frames of the speech and of the sound at its edges
+    is_unfinished: bool = False  # the utterance goes on: this is heard for an alert that should not wait for its end
 
     @property
     def extent(self) -> tuple[int, int]:

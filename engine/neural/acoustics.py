@@ -10,6 +10,7 @@ from stentor.engine.decoder.topology import LEAVE, SILENCE, Topology, Tracing
 from stentor.engine.model import Scores
 from stentor.engine.neural.channels import TRACE_SCALE, Channels
 from stentor.engine.neural.style_head import StyleHead
+from stentor.engine.neural.syllables import count_syllables
 from stentor.engine.neural.towers import STEP, Towers, TowerState
 from stentor.engine.neural.tuning import Tuning
 from stentor.engine.neural.units import BLANK, UNITS, unit_scores
@@ -53,6 +54,9 @@ class PhoneAcoustics:
 
     def scorer(self) -> "PhoneScorer":
         return PhoneScorer(self)
+
+    def syllables(self, frames: Records) -> int:
+        return count_syllables(frames["sounds"])
 
     def unit_scores(self, frames: Records) -> Floats:
         head, channels, tuning = self.style_head, self._channels, self.tuning

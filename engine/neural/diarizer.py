@@ -52,7 +52,7 @@ class OnlineDiarizer:
         return int(cuts[best]) if odds[best] + CHANGE > 0 else None
 
     def label(self, statistics: Floats) -> Voice | None:
-        if voice := self._voice_of(statistics):
+        if voice := self.guess(statistics):
             others = [other for other in self._voices if other.label != voice.label]
             self._voices, self._labels = [*others[1 - MOST_VOICES :], voice], max(self._labels, voice.label + 1)
             for points in self._points.values():
@@ -60,7 +60,7 @@ class OnlineDiarizer:
                     points.pop(stale.label, None)
         return voice
 
-    def _voice_of(self, statistics: Floats) -> Voice | None:
+    def guess(self, statistics: Floats) -> Voice | None:
         """The likeliest voice, with this speech added as far as it is sure."""
         sums = statistics[:, -2] @ statistics
         if (seconds := float(sums[-2]) * STEP) < LEAST_SPEECH / 2:

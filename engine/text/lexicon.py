@@ -15,6 +15,7 @@ from stentor.engine.text.letter_to_sound import NO_PHONE, Bytes, LetterToSound
 PHONES: Final = tuple(
     "AA AE AH AO AW AY B CH D DH EH ER EY F G HH IH IY JH K L M N NG OW OY P R S SH T TH UH UW V W Y Z ZH".split()  # noqa: SIM905
 )
+VOWELS: Final = frozenset(phone for phone in PHONES if phone[0] in "AEIOU")
 MAX_PRONUNCIATIONS = 8
 
 Phones = tuple[int, ...]

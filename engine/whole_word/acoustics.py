@@ -71,6 +71,9 @@ class WordAcoustics:
         units[:, SILENCE], units[:, FILLER] = background[:, :1], background[:, 1:]
         return units, background
 
+    def syllables(self, frames: Records) -> None:
+        return None
+
     def unit_scores(self, frames: Records) -> Floats:
         return self.scores(frames["features"].copy())[0]
 

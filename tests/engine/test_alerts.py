@@ -121,3 +121,18 @@ def test_a_stream_and_a_file_give_the_same_alerts_and_summary(word_model):
     assert result["summary"]["moments"][0]["text"] == "stop right stop"
     apart = Recognizer(word_model, tracks="split").recognize(Audio(np.stack([call, 0 * call], 1), 8000))["summary"]
     assert [(track["track"], track["utterances"]) for track in apart["tracks"]] == [(0, 3), (1, 0)]
+
+
+@pytest.mark.parametrize("pieces", [1, 150])
+def test_a_tirade_raises_its_alert_while_it_goes_on_and_only_once(word_model, pieces):
+    tirade = say("stop left go right " * 6, "angry").samples
+    stream = Recognizer(word_model, keywords=["left"]).stream(8000)
+    events = [event for piece in np.array_split(tirade, pieces) for event in stream.feed(piece)] + stream.finish()
+    alert, final = (event for event in events if event["type"] in ("alert", "final"))
+    traced = max(event["end"] for event in events[: events.index(alert)] if event["type"] == "trace")
+    assert alert["time"] <= traced + 0.3 < 5 < final["end"] - 2
+    assert alert["text"].split() == [keyword["word"] for keyword in alert["keywords"]] != []
+    quiet = Recognizer(word_model, keywords=["left"], alert=None).recognize(Audio(tirade, 8000))
+    assert [(u["start"], u["end"], u["text"]) for u in quiet["utterances"]] == [
+        (final["start"], final["end"], final["text"])
+    ]

@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from stentor.engine import Options
+from stentor.engine.text.lexicon import VOWELS
 from stentor.models.recipe.data.examples import Example, Examples, said
-from stentor.models.recipe.data.pack import RATE, VOWELS, Clip, Samples, Word
+from stentor.models.recipe.data.pack import RATE, Clip, Samples, Word
 from stentor.models.recipe.data.voice_changes import Delivery, random_delivery, random_shout
 from stentor.models.recipe.scenes.mixing import in_turn, levelled, over, talk
 

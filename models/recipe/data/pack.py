@@ -3,7 +3,7 @@
 import gzip
 import json
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,13 +12,11 @@ from numpy.typing import NDArray
 
 from stentor.engine.arrays import Floats
 from stentor.engine.errors import ManifestError
-from stentor.engine.text.lexicon import PHONES
 from stentor.models.data.corpora import is_held_out
 
 RATE = 16000
 PACK_SAMPLES = 20 * 60 * RATE
 GAP = 640  # silence between clips, so that no window reads two
-VOWELS = {phone for phone in PHONES if phone[0] in "AEIOU"}
 
 Samples = NDArray[np.int16]
 
@@ -104,6 +102,22 @@ def read_corpora(packs: Path, corpora: Sequence[str], most: int | None = None) -
     if not paths:
         raise ManifestError(f"{packs} holds no packs of {', '.join(corpora)}")
     return read_packs(paths)
+
+
+def read_hours(packs: Path, hours: Mapping[str, float]) -> tuple[list[Clip], Samples]:
+    """About so many hours of each corpus, from clips spread over all of its packs."""
+    clips, parts, used = [], [], 0
+    for corpus, wanted in hours.items():
+        stored = {path: np.load(path, mmap_mode="r") for path in sorted(packs.glob(f"{corpus}-*.npy"))}
+        every = max(1, round(sum(map(len, stored.values())) / RATE / 3600 / wanted))
+        for path, audio in stored.items():
+            for clip in read_index(path)[::every]:
+                clips.append(clip._replace(start=used))
+                parts.append(audio[clip.start : clip.start + clip.length])
+                used += clip.length
+    if not clips:
+        raise ManifestError(f"{packs} holds no packs of {', '.join(hours)}")
+    return clips, np.concatenate(parts)
 
 
 def samples_of(clip: Clip, audio: Samples) -> Floats:

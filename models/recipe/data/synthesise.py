@@ -14,9 +14,9 @@ import onnxruntime
 import soxr
 
 from stentor.engine.arrays import Floats
-from stentor.engine.text.lexicon import PHONES
+from stentor.engine.text.lexicon import PHONES, VOWELS
 from stentor.models.recipe.data.align import Aligner, dictionary
-from stentor.models.recipe.data.pack import RATE, VOWELS, Clip, write_packs
+from stentor.models.recipe.data.pack import RATE, Clip, write_packs
 from stentor.models.recipe.data.prepare import trimmed
 
 # eSpeak's American spelling of each phone under stress, which is what Piper voices read.

@@ -19,8 +19,8 @@ from torch.nn import functional
 
 from stentor.engine.arrays import Floats, Ints
 from stentor.engine.kernels.jit import kernel
-from stentor.engine.text.lexicon import PHONES
-from stentor.models.recipe.data.pack import RATE, VOWELS, Clip, Samples, Word, read_folder
+from stentor.engine.text.lexicon import PHONES, VOWELS
+from stentor.models.recipe.data.pack import RATE, Clip, Samples, Word, read_folder
 from stentor.models.recipe.networks.speaker_changes import LONG_WINDOW, SpeakerChanges
 from stentor.models.recipe.networks.tower import FRAMES_PER_STEP, HOP, WINDOW, FrontEnd, Tower, load_tower, to_steps
 from stentor.models.recipe.words.batches import PAUSE, PHONE_IDS
