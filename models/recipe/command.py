@@ -39,6 +39,7 @@ STEPS = {
     "calibrate-voices": "voice.calibrate:calibrate_voices",
     "refit-speakers": "voice.calibrate:refit_speakers",
     "assemble": "assemble:assemble_model",
+    "tune-styles": "voice.tune_styles:tune_styles",
     "fit-channels": "voice.channels:fit_channels",
     "calibrate": "confidence.calibrate:calibrate",
     "sweep": "confidence.calibrate:sweep",

@@ -1,6 +1,9 @@
 # ruff: noqa: E402
 """From corpus folders to the style and speaker towers and their back end."""
 
+import shutil
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -11,14 +14,14 @@ from safetensors.numpy import load_file
 from stentor.engine.neural import tower as network
 from stentor.engine.neural.speaker_space import LINE, unit
 from stentor.engine.neural.towers import TIMBRE, WORDS_OUTPUTS, Towers
-from stentor.models.io.loading import ENGLISH, english
+from stentor.models.io.loading import ENGLISH, english, read_phone_model
 from stentor.models.recipe.data.conditions import CONDITIONS, clean, moved
-from stentor.models.recipe.data.pack import RATE, Clip
+from stentor.models.recipe.data.pack import RATE, Clip, Word, write_packs
 from stentor.models.recipe.networks.tower import BlockShape, Tower, export_tower, load_tower
 from stentor.models.recipe.unpack import unpack
 from stentor.models.recipe.voice import calibrate as voice_calibrate
 from stentor.models.recipe.voice import corpora as voice_corpora
-from stentor.models.recipe.voice import speaker_fit, style_probe, train_speakers, train_styles
+from stentor.models.recipe.voice import speaker_fit, style_probe, train_speakers, train_styles, tune_styles
 from stentor.models.recipe.voice.rows import DELAY, Rows
 from stentor.models.recipe.voice.speaker_trials import Pooled
 from stentor.models.recipe.words import train_words
@@ -175,3 +178,27 @@ def test_the_trainers_can_start_from_the_bundled_towers(tmp_path):
     steps, engines = torch.rand(40, 195) * -8, english().towers.speaker
     expected = engines.run(steps.numpy(), engines.memory(), 0)
     assert np.abs(students["speaker"](steps[None])[0].detach().numpy() - expected).mean() < 0.05 * expected.std()
+
+
+def test_a_target_s_level_is_moved_into_its_range_and_no_further():
+    logits = torch.tensor([[0.0, 3, 1, 2, 0, 0], [3, 0, 0, 0, 0, 0], [3, 0, 0, 0, 0, 0]])
+    wanted = tune_styles.within(logits, torch.tensor([(0, 0.2), (0.75, 1), (0, 0.2)]))
+    assert wanted[1, 1:3].sum() == pytest.approx(0.75)
+    assert wanted[0, 1:3].sum() < 0.5 < logits.softmax(1)[0, 1:3].sum()
+    torch.testing.assert_close(wanted[2], logits[2].softmax(0))
+
+
+def test_tuning_changes_the_style_tower_alone_and_keeps_its_calibration(tmp_path):
+    sound, word = AUDIO[:RATE] / np.float32(32768), [Word("go", "G OW", 2000, 12000)]
+    speech = [("crema", "1001", "angry"), ("crema", "1006", "neutral"), ("librispeech", "1001", "")]
+    for n, clip in enumerate([*(Clip(*kind, word) for kind in speech), Clip("esc10", "1001"), Clip("rooms", "1001")]):
+        write_packs([(clip, sound)], tmp_path / f"{clip.corpus}-{n}")
+    model = Path(shutil.copy(ENGLISH, tmp_path))
+    tune_styles.tune(tmp_path, model, tmp_path / "parts", tune_styles.Settings(steps=2, rows=4, stress_shift=0))
+    before, after = load_file(ENGLISH), load_file(model)
+    assert {name.split(".")[0] for name in before if not np.array_equal(before[name], after[name])} == {
+        "voice",
+        "styles",
+    }
+    logits = [tune_styles.clean_logits(read_phone_model(path), sound) for path in (ENGLISH, model)]
+    np.testing.assert_allclose(*logits, atol=0.05)
