@@ -14,6 +14,7 @@ import soundfile
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect, sync_playwright
 
+from stentor.clients import SAMPLES
 from stentor.engine.audio.files import read_audio
 from stentor.service.formats import FORMATS, render
 
@@ -296,7 +297,8 @@ def test_the_readout_follows_unmatched_speech_and_an_alert_cannot_be_missed(visi
 
 
 def test_the_built_in_model_hears_typed_phrases_and_shows_them_whole(visit, server, microphone, speech):
-    soundfile.write(microphone, read_audio(speech / "crema" / "1001_DFA_ANG_XX.opus", 48000), 48000)
+    sentence = np.pad(read_audio(speech / "crema" / "1001_DFA_ANG_XX.opus", 48000), 24000)
+    soundfile.write(microphone, np.tile(sentence, 6), 48000)  # a busy machine may miss the first
     page = ready(visit(server, reduced_motion="no-preference"))
     page.get_by_label("Model").select_option("en-light")
     expect(page.locator("[data-row=lane]")).to_have_text(server.http.get("/v1/models/en-light").json()["styles"])
@@ -315,6 +317,40 @@ def test_the_built_in_model_hears_typed_phrases_and_shows_them_whole(visit, serv
         button(page, "Apply").click()
     options = json.loads(sent.value)["options"]
     assert (options["phrases"][1], options["keywords"]) == ("climb to 1,200", ["1,200 feet", "help"])
+
+
+def test_a_second_person_is_refused_voices_are_told_apart_and_speech_is_transcribed(visit, nobody, speech):
+    page = ready(visit(nobody))
+    expect(page.get_by_label("Tell voices apart")).to_be_disabled()
+    page.get_by_label("Model").select_option("en-light")
+    page.get_by_label("Enrol a voice").fill("ada")
+    names = ["1010_TIE", "1010_IOM", "1032_IWW", "1010_TAI"]
+    open_file(page, [speech / "crema" / f"{name}_NEU_XX.opus" for name in names], by="From files")
+    expect(page.locator("#enrol-status")).to_contain_text("choose Enrol anyway")
+    assert not nobody.http.get("/v1/speakers").json()["speakers"]
+    button(page, "Enrol anyway").click()
+    expect(page.locator("#enrol-status")).to_have_text("Enrolled ada.")
+    nobody.http.delete("/v1/speakers/ada").raise_for_status()
+
+    page.get_by_label("Tell voices apart").check()
+    open_file(page, SAMPLES / "demo.opus")
+    expect(page.locator("#log .utterance .who").first).to_have_text("voice 0")
+    result = json.loads(download(page, "JSON")[1])
+    voices = [f"voice {each['voice']}" for each in result["summary"]["voices"]]
+    assert len(voices) > 1
+    expect(page.locator("#summary-rows th")).to_have_text(["Everyone", *voices])
+
+    open_file(page, SAMPLES / "enrol-john.opus")
+    expect(page.locator("#status")).to_contain_text("enrol-john")
+    expect(page.get_by_label("Transcribe")).to_be_disabled()
+    page.get_by_label("Model").select_option("en")
+    page.get_by_label("Transcribe").check()
+    button(page, "Apply").click()
+    expect(said(page).first).to_contain_text("morning train left the valley")
+    for key, words in (("ArrowRight", "morning train"), ("End", "fishing boats")):
+        page.get_by_role("slider", name="Position").press(key)
+        expect(page.locator("#now-text")).to_contain_text(words)
+    expect(page.locator("#now-text")).not_to_contain_text("morning train")  # a part at a time
 
 
 def test_a_dropped_file_is_drawn_reviewed_and_downloaded(visit, server, clip, kit):

@@ -41,23 +41,25 @@ export function askForKey(reason) {
   return asking;
 }
 
-async function send(path, init, key) {
-  const timer = init.body ? null : setTimeout(setStalled, 1000 * PATIENCE_SECONDS, init, true); // uploads take time
+/** Waits for a step of the network's, with a warning if it should be prompt and is not. */
+async function awaited(step, signal, isPrompt) {
+  const timer = isPrompt ? setTimeout(setStalled, 1000 * PATIENCE_SECONDS, step, true) : null;
   try {
-    const response = await fetch(path, { ...init, headers: key ? { Authorization: `Bearer ${key}` } : {} });
-    if (![502, 504].includes(response.status)) return response; // those are a proxy's, with no server behind it
+    return await step;
   } catch {
-    init.signal?.throwIfAborted();
+    signal?.throwIfAborted();
+    throw lost();
   } finally {
     clearTimeout(timer);
-    setStalled(init, false);
+    setStalled(step, false);
   }
-  throw lost();
 }
 
 /** The response, or a Problem. It asks for a key when one would help, and keeps a key only once it has worked. */
 export async function request(path, init = {}, key = currentKey()) {
-  const response = await send(path, init, key);
+  const headers = key ? { Authorization: `Bearer ${key}` } : {};
+  const response = await awaited(fetch(path, { ...init, headers }), init.signal, !init.body); // uploads take time
+  if ([502, 504].includes(response.status)) throw lost(); // a proxy, with no server behind it
   if (![401, 403].includes(response.status) && key && key !== currentKey()) {
     forThisTab.stentorKey = key;
     serverEvents.dispatchEvent(new Event("key"));
@@ -84,8 +86,7 @@ export async function* upload(path, file, options, signal, decoder = new Transfo
   body.append("file", file);
   body.append("options", JSON.stringify(options));
   const reader = (await request(path, { method: "POST", body, signal })).body.pipeThrough(decoder).getReader();
-  const next = () => reader.read().catch((error) => Promise.reject(signal.aborted ? error : lost()));
-  for (let piece; !(piece = await next()).done;) yield piece.value;
+  for (let piece; !(piece = await awaited(reader.read(), signal, true)).done;) yield piece.value;
 }
 
 async function problemOf(response) {

@@ -91,6 +91,7 @@ async function showAsked() {
   if (!best) return; // they stay the subjects, for options that are mended
   asked.recordings = [];
   await open(best);
+  if (coming.length > 1) $("recordings").scrollIntoView({ block: "nearest" }); // a narrow page has it far below
 }
 
 async function resultOf({ name, file, wanted }, signal) {
@@ -115,7 +116,7 @@ async function resultOf({ name, file, wanted }, signal) {
 function showProgress(name, share) {
   const total = finished + pending().length;
   $("progress").hidden = false;
-  $("progress-name").textContent = `${total > 1 ? `${finished + 1} of ${total}: ` : ""}${name}`;
+  $("progress-name").textContent = `Recognizing ${total > 1 ? `${finished + 1} of ${total}: ` : ""}${name}`;
   $("progress-share").textContent = share === undefined ? "Sending" : percent(share);
   if (share === undefined && total === 1) $("progress-bar").removeAttribute("value");
   else $("progress-bar").value = (finished + (share ?? 0)) / total;

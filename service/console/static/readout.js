@@ -1,9 +1,19 @@
 // The large figures above the chart. During speech they follow the trace; in a pause they give the last utterance.
 
 import { $, setText } from "./dom.js";
-import { gauge, percent, said, swatch, who } from "./marks.js";
+import { gauge, listed, percent, said, swatch, who } from "./marks.js";
+import { lastBefore } from "./take.js";
 
 const LENGTHS = { long: 22, longer: 70 }; // letters; the type shrinks, and nothing is cut off
+const CAPTION_WORDS = 20;
+
+/** A long transcript is shown a part at a time, so that the chart below stays still. */
+function captionAt({ transcript_words: words = [] }, time) {
+  const size = Math.ceil(words.length / Math.ceil(words.length / CAPTION_WORDS));
+  const first = size * Math.floor(Math.max(0, lastBefore(words, time)) / size);
+  const part = words.slice(first, first + size).map(({ word }) => word);
+  return listed([first > 0 && "…", ...part, first + size < words.length && "…"], " ");
+}
 
 export function showReadout(take, time) {
   const speech = take.inProgress();
@@ -13,7 +23,7 @@ export function showReadout(take, time) {
   const stress = (isNow && take.stressAt(time, utterance)) || utterance?.stress;
   const isInside = ({ kind, start, end }) => kind === "keyword" && end > utterance.start && start < utterance.end;
   const keywords = utterance ? take.marks.filter(isInside) : [];
-  const heard = utterance ? said({ ...utterance, keywords }) : "";
+  const heard = utterance ? said({ ...utterance, keywords, transcript: captionAt(utterance, time) }) : "";
   const isCommand = !provisional && heard && heard === utterance.text;
 
   $("readout").classList.toggle("past", !!utterance && !isNow);

@@ -130,18 +130,17 @@ export class Take {
     return this.live && this.result.duration - this.#speech?.end < LONGEST_PAUSE ? this.#speech : null;
   }
 
-  /** The trace's style and level around `time`, among the frames of `span`; null if none is speech. */
+  /** The trace's style and level around `time`, among the frames of `span` on its own track; null if none is speech. */
   stressAt(time, span) {
     const { styles, frame_step: step } = this.result;
     const stop = Math.min(span.end, time + READOUT_SECONDS / 2);
     const frames = [Math.max(span.start, stop - READOUT_SECONDS), stop].map((edge) => Math.round(edge / step));
-    const mean = this.trace && this.meanOf(...frames);
+    const mean = this.trace && this.meanOf(...frames, this.result.traces?.[span.track]);
     return mean && { style: styles[mean.channel], level: mean.level };
   }
 
   /** The mean of the speech among frames first..stop, with its commonest channel; null if there is none. */
-  meanOf(first, stop) {
-    const { path, scores, level } = this.trace;
+  meanOf(first, stop, { path, scores, level } = this.trace) {
     const sums = this.result.styles.map(() => 0);
     const visits = [...sums];
     let [frames, levels] = [0, 0];
