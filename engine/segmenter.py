@@ -252,7 +252,7 @@ class Segmenter:
             voice = turns.voice(speech)
             if diarize:
                 turn = with_edges(decoding, self._levels.raw, configuration.space.frame_step)
-                decoding = replace(decoding, voice=voice, turn=turn)
+                decoding = replace(decoding, voice=voice, turn=range(turn.start, min(turn.stop, stop)))
         self._outbox.report(configuration, decoding, stop)
 
     def _so_far(self, stop: int) -> Segment:

@@ -33,7 +33,7 @@ class Turns:
         self._diarizer, self._frames, self._capacity = diarizer, frames, round(kept / step)
         self._every = round(LOOK_EVERY / step)
         self._cache, self._cached = History(self._capacity), range(0)
-        self._tried = 0  # the frame up to which it has looked
+        self._tried = self._cleared = 0  # the frames up to which it has looked, and has seen no sign of a change
 
     def wait(self, search: Search) -> int:
         """After how many more frames to call `change`."""
@@ -42,7 +42,7 @@ class Turns:
     def change(self, configuration: Configuration, search: Search, has_ended: bool) -> int | None:
         """The frame of the first new change of speaker."""
         frames, (path, is_outside) = search.space.frames, search.leader()
-        if len(path.units) < frames(SHORTEST):
+        if len(path.units) < frames(SHORTEST) or path.stop == self._cleared:
             return None
         is_open, oldest = _openings(configuration, path, is_outside), max(self._tried - frames(OVERLAP) - path.first, 0)
         is_open[:oldest] = False
@@ -51,10 +51,11 @@ class Turns:
         first, found = max(oldest - frames(CONTEXT), 0), None
         statistics, is_open = self._statistics(path.first, path.stop)[first:], is_open[first:]
         settled = math.inf if has_ended else path.stop - frames(SETTLED)
+        self._cleared = path.stop
         # The clearest change need not be the first.
         while (cut := self._diarizer.change(statistics, is_open)) is not None:
             statistics, cut = statistics[:cut], path.first + first + cut
-            found = cut if cut <= settled else None
+            found, self._cleared = cut if cut <= settled else None, 0
         self._tried = path.stop if found is None else found
         return found
 

@@ -19,8 +19,10 @@ WELL_KNOWN = 3.0  # seconds: a voice heard for less may have been a mistake, and
 QUIET = -9.0  # nats under the recent peak; the speech detector bridges pauses that are this quiet but short
 # Log odds, chosen on `report-diarization`.
 CHANGE = -1.75  # at a boundary with no pause
-PAUSE = 3.0  # added by a clear pause
-NEW_VOICE = -0.5  # against a voice that is well known
+PAUSE = 3.5  # added by a clear pause
+NEW_VOICE = -1.0  # against a voice that is well known
+OPENING, OPENING_SECONDS = 1.75, 10.0  # added at first, and fading over so much speech: a call starts with new voices
+BRIEF, BRIEF_SECONDS = -2.0, 1.5  # added for the briefest sound, and fading up to this length
 
 
 class OnlineDiarizer:
@@ -30,6 +32,7 @@ class OnlineDiarizer:
         self._model, self._labels = model, 0
         self._voices: list[Voice] = []  # the latest to speak is last
         self._points: dict[SpeakerSpace, dict[int, Floats]] = {model.wide: {}, model.narrow: {}}  # by label
+        self._latest: tuple[SpeakerSpace, Floats] | None = None  # `_after_voices`, for the utterance in progress
 
     def statistics(self, frames: Records) -> Floats:
         statistics = self._model.pooling.statistics(frames, spare=2)
@@ -43,7 +46,11 @@ class OnlineDiarizer:
             return None
         mean = seconds @ means / seconds.sum()
         space = self._model.space_for(mean)
-        blocks, points = space.project(means, seconds, space.embedding_norm(mean)), self._after_voices(space, mean, 0)
+        blocks = space.project(means, seconds, space.embedding_norm(mean))
+        # The cohort is costly, and varies little within an utterance.
+        if not self._latest or self._latest[0] is not space:
+            self._latest = space, self._after_voices(space, mean, 0)
+        points = self._latest[1]
         blocks[:, COHORT:] = points[-1, COHORT:]
         known = points[-1 - RECENT_VOICES : -1], self._priors(RECENT_VOICES)
         scoring = space.values, space.timbre_weight, space.turn_calibration.ravel()
@@ -52,6 +59,7 @@ class OnlineDiarizer:
         return int(cuts[best]) if odds[best] + CHANGE > 0 else None
 
     def label(self, statistics: Floats) -> Voice | None:
+        self._latest = None
         if voice := self.guess(statistics):
             others = [other for other in self._voices if other.label != voice.label]
             self._voices, self._labels = [*others[1 - MOST_VOICES :], voice], max(self._labels, voice.label + 1)
@@ -68,6 +76,7 @@ class OnlineDiarizer:
         mean = sums[:-2] / sums[-2]
         space = self._model.space_for(mean)
         points, odds = self._after_voices(space, mean, seconds), self._priors(MOST_VOICES)
+        odds[-1] *= math.exp(BRIEF * max(1 - seconds / BRIEF_SECONDS, 0))
         odds[:-1] *= np.exp(space.terms(points[-1:], points[:-1])[0] @ space.turn_calibration.ravel())
         if (best := int(odds.argmax())) == len(self._voices):
             return Voice(self._labels, mean, seconds) if seconds >= LEAST_SPEECH else None
@@ -86,5 +95,6 @@ class OnlineDiarizer:
 
     def _priors(self, count: int) -> Doubles:
         """Of the latest voices, and then of a new one."""
-        weights = [*(min(voice.seconds / WELL_KNOWN, 1.0) for voice in self._voices[-count:]), math.exp(NEW_VOICE)]
+        new = NEW_VOICE + OPENING * math.exp(-sum(voice.seconds for voice in self._voices) / OPENING_SECONDS)
+        weights = [*(min(voice.seconds / WELL_KNOWN, 1.0) for voice in self._voices[-count:]), math.exp(new)]
         return np.array(weights) / sum(weights)

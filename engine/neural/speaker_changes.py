@@ -3,10 +3,11 @@
 The speech is cut into short blocks. At each boundary, the speech before it (L) and after it (R) are scored against
 each other and against the known voices k, whose priors are p[k], with p[new] for a voice not yet heard:
 
-    same      = sum_k p[k] exp(s(L, k) + s(R, k)) + p[new] exp(s(L, R))
+    same      = sum_k p[k] exp(s(L, k) + (1 - w) s(R, k) + w s(L, R)) + p[new] exp(s(L, R))
     different = sum_{j != k} p[j] p[k] exp(s(L, j) + s(R, k)), where s(., new) = 0, and two new voices may differ
 
 The evidence for a change is log(different / same), for the best of several lengths of R, since a turn may be short.
+Without w, a voice that had once taken in two people would hide every later change between them.
 """
 
 import math
@@ -24,6 +25,8 @@ BEFORE: Final = 4.0
 AFTER: Final = (0.6, 1.3, 3.0)
 SHORTEST: Final = 0.45  # turn; half as much if a clear pause sets it apart
 CLEAR_PAUSE: Final = 0.24
+DIRECT_SHARE: Final = 0.6  # w, once both sides have so many seconds
+DIRECT_SECONDS: Final = 2.0
 
 
 @kernel
@@ -92,11 +95,12 @@ def change_odds(
             while stop < count and sums[stop, SECONDS] - now < length:
                 stop += 1
             _window(sums, boundary, stop, values, weight, right)
-            same = priors[known] * math.exp(score(right, left, values, calibration, scratch))
-            different = priors[known] * total
+            direct = math.exp(score(right, left, values, calibration, scratch))
+            share = DIRECT_SHARE * min(min(left[SECONDS], right[SECONDS]) / DIRECT_SECONDS, 1) ** 2
+            same, different = priors[known] * direct, priors[known] * total
             for k in range(known):
                 after = math.exp(score(right, voices[k], values, calibration, scratch))
-                same += before[k] * after
+                same += before[k] * after ** (1 - share) * direct**share
                 different += max(total - before[k], priors[known]) * priors[k] * after
             evidence[boundary] = max(evidence[boundary], math.log(different / same) + pause * pause_odds)
     return evidence

@@ -26,6 +26,18 @@ def ranking(ran):
     return [entry["name"] for entry in utterance["speaker"]["ranking"]]
 
 
+def test_another_persons_recordings_are_added_only_with_force(stentor, data, speech):
+    def run(command, speaker, sentences, *flags):
+        files = (speech / "crema" / f"{speaker}_{sentence}_NEU_XX.opus" for sentence in sentences.split())
+        return stentor("speakers", command, "ada", *files, "--model", "en-light", *flags)
+
+    assert run("enrol", 1010, "TIE IOM IWW").status == run("add", 1010, "TAI MTI").status == 0
+    refused = run("add", 1032, "TAI MTI")
+    assert (refused.status, "another voice" in refused.err) == (1, True)
+    assert stentor("speakers", "list", "--json").json[0][0]["clips"] == 5
+    assert run("add", 1032, "TAI MTI", "--force").status == 0
+
+
 def test_recognize_knows_the_enrolled_speakers(speakers, stentor, wav):
     assert speakers("enrol", "Zoë", wav("zoe.wav", SPEECH, speaker="ada")).status == 0
     assert speakers("enrol", "[b]ben", wav("ben.wav", SPEECH, speaker="ben", style="sad")).status == 0

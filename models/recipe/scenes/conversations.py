@@ -30,7 +30,7 @@ MERGED = 50  # steps of a second person's speech that make an utterance two peop
 
 class Conversation(NamedTuple):
     samples: Floats
-    speakers: Ints  # for each step: who speaks, or -1
+    speakers: Ints  # for each step: who speaks, or -1 if nobody does or two do
     turns: int
 
 
@@ -42,9 +42,11 @@ def conversation(
     parts = [levelled(Example(samples, [])).samples for _, samples in turns]
     parts = [np.pad(part, (0, round(choose.uniform(*pauses) * 100) * STEP + -len(part) % STEP)) for part in parts]
     samples = in_turn(*(Example(part, []) for part in parts)).samples
-    speakers = np.repeat([who for who, _ in turns], [len(part) // STEP for part in parts]).astype(np.int32)
-    power = np.convolve((samples.reshape(-1, STEP) ** 2).mean(axis=1), np.ones(15), "same")
-    speakers[power < QUIET * np.percentile(power, 95)] = -1
+    owners = np.repeat([who for who, _ in turns], [len(part) // STEP for part in parts])
+    energy = (samples.reshape(-1, STEP) ** 2).mean(axis=1)
+    powers = np.array([np.convolve(energy * (owners == who), np.ones(15), "same") for who in range(owners.max() + 1)])
+    speaks = powers > QUIET * np.percentile(powers.sum(axis=0), 95)
+    speakers = np.where(speaks.sum(axis=0) == 1, speaks.argmax(axis=0), -1).astype(np.int32)
     return Conversation(condition(samples, ""), speakers, len(turns))
 
 
