@@ -4,7 +4,6 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-import scipy.fft
 
 from stentor.engine.arrays import Doubles, Flags, Floats
 from stentor.engine.configuration import Configuration
@@ -95,6 +94,8 @@ def _pitches(samples: Floats, rate: int) -> Doubles:
 
 def _nuclei(samples: Floats, rate: int, is_voiced: Flags) -> int:
     """Syllable nuclei: the voiced peaks of intensity that stand between two dips."""
+    import scipy.fft  # slow to import, and few ask for prosody
+
     size = scipy.fft.next_fast_len(len(samples), real=True)
     gains = np.interp(scipy.fft.rfftfreq(size, 1 / rate), VOWEL_BAND, (0, 1, 1, 0))
     decibels = _decibels(scipy.fft.irfft(scipy.fft.rfft(samples, size) * gains, size)[: len(samples)], rate)

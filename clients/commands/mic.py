@@ -69,10 +69,11 @@ class Ear(NamedTuple):
 
 @contextmanager
 def _here(listening: Listening, rate: int) -> Iterator[Ear]:
-    from stentor.clients.installed import prepare_job
+    from stentor.clients.installed import prepare_job, warmed
     from stentor.clients.push_to_talk import Flush
 
     recognizer = prepare_job(listening).recognizer
+    warmed(recognizer.model)
     stream = recognizer.stream(rate)
 
     def hear(blocks: Iterable["Floats | Flush"]) -> Iterator["Event"]:

@@ -1,4 +1,6 @@
+import gc
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, TypeVar
@@ -38,9 +40,10 @@ def recognize(
 
     Results come in the order of the files. A bad file is reported in its place, and the exit status is then 1.
     """
-    from stentor.clients import batch
+    with _lasting():
+        from stentor.clients import batch
+        from stentor.clients.installed import prepare_job
     from stentor.clients.export import Export
-    from stentor.clients.installed import prepare_job
     from stentor.clients.ranking import ranked, ranking_table
     from stentor.clients.transcript import result_lines
     from stentor.engine.errors import StentorError
@@ -58,7 +61,8 @@ def recognize(
     export = Export(form, files, folder, force) if form else None
     if export and listening.trace and not export.about.needs_trace:
         warn(f"--format {form} does not hold the trace: --format frames and --json do")
-    job = prepare_job(replace(listening, trace=True) if export and export.about.needs_trace else listening)
+    with _lasting():
+        job = prepare_job(replace(listening, trace=True) if export and export.about.needs_trace else listening)
     for warning in job.recognizer.warnings:
         warn(warning)
     outcomes = batch.on_cluster(job, files, dask) if dask else batch.on_this_machine(job, files, workers)
@@ -93,3 +97,14 @@ def _counted(items: Iterable[T], report: Callable[[int], None]) -> Iterator[T]:
     for done, item in enumerate(items, 1):
         yield item
         report(done)
+
+
+@contextmanager
+def _lasting() -> Iterator[None]:
+    """For modules and models, which the garbage collector would search again and again, and never free."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()

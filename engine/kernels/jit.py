@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core.caching import FunctionCache
+from numba.core.caching import CompileResultCacheImpl, FunctionCache
 from numba.core.runtime import rtsys
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -19,7 +19,16 @@ _INNER = {"_nrt": False, "forceinline": True, "no_cpython_wrapper": True, "no_cf
 _ENGINE_STAMP = zlib.crc32(b"".join(path.read_bytes() for path in sorted(Path(__file__).parents[1].rglob("*.py"))))
 
 
+class _Stored(CompileResultCacheImpl):  # type: ignore[misc]
+    def reduce(self, result: Any) -> tuple[Any, ...]:
+        """Loading imports the module of each callee's environment. This one brings SciPy, and its callees use none."""
+        *parts, environments = super().reduce(result)
+        return *parts, tuple(own for own in environments if own.globals["__name__"] != "numba.np.arraymath")
+
+
 class _Cache(FunctionCache):  # type: ignore[misc]
+    _impl_class = _Stored
+
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
         self._cache_file._source_stamp = self._cache_file._source_stamp, _ENGINE_STAMP
