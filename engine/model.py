@@ -50,6 +50,9 @@ class AcousticModel(Protocol):
     def unit_scores(self, frames: Records) -> Floats:
         """`Scores.units` again, from `Scores.frames`."""
 
+    def is_articulate(self, frames: Records) -> bool:
+        """False if these frames, though taken for speech, hold none of its sounds clearly."""
+
     def syllables(self, frames: Records) -> int | None:
         """How many were said in these frames, if the model knows a vowel when it hears one."""
 

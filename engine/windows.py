@@ -9,6 +9,7 @@ from stentor.engine.configuration import Configuration
 from stentor.engine.decoder.hypothesis import Hypothesis
 
 WINDOW_SECONDS = 1.8  # of speech: about one of the sentences on which levels are calibrated
+HIGH = 0.3  # a lower level is not worth the test for a siren
 CHECK_SECONDS = 2.0  # how often an utterance in progress is checked for an alert
 LONG_SECONDS = 3.0  # a shorter one is left to end first
 
@@ -36,6 +37,8 @@ def windows_of(
             if not model.confidence.is_speech(part):  # such as a siren that goes on after the last word
                 continue
             level = round(float(classifier.probabilities(part, baseline) @ space.stressed), 4)
+        if level >= HIGH and not model.acoustics.is_articulate(speech.segment.cut(first, stop).frames):
+            continue
         start, end = (round(frame * space.frame_step, 3) for frame in (first, stop))
         windows.append(Window(start, end, len(share) * space.frame_step, level))
     return windows

@@ -8,9 +8,9 @@ import numpy as np
 from stentor.engine.arrays import Floats, Records, as_rows
 from stentor.engine.decoder.topology import LEAVE, SILENCE, Topology, Tracing
 from stentor.engine.model import Scores
+from stentor.engine.neural.articulation import count_syllables, is_articulate
 from stentor.engine.neural.channels import TRACE_SCALE, Channels
 from stentor.engine.neural.style_head import StyleHead
-from stentor.engine.neural.syllables import count_syllables
 from stentor.engine.neural.towers import STEP, Towers, TowerState
 from stentor.engine.neural.tuning import Tuning
 from stentor.engine.neural.units import BLANK, UNITS, unit_scores
@@ -54,6 +54,9 @@ class PhoneAcoustics:
 
     def scorer(self) -> "PhoneScorer":
         return PhoneScorer(self)
+
+    def is_articulate(self, frames: Records) -> bool:
+        return is_articulate(frames["sounds"])
 
     def syllables(self, frames: Records) -> int:
         return count_syllables(frames["sounds"])

@@ -71,6 +71,9 @@ class WordAcoustics:
         units[:, SILENCE], units[:, FILLER] = background[:, :1], background[:, 1:]
         return units, background
 
+    def is_articulate(self, frames: Records) -> bool:
+        return True
+
     def syllables(self, frames: Records) -> None:
         return None
 

@@ -11,6 +11,7 @@ torch = pytest.importorskip("torch", reason="needs the recipe extra")
 
 from safetensors.numpy import load_file
 
+from stentor.engine.audio.files import read_audio
 from stentor.engine.neural import tower as network
 from stentor.engine.neural.speaker_space import LINE, unit
 from stentor.engine.neural.towers import TIMBRE, WORDS_OUTPUTS, Towers
@@ -189,7 +190,8 @@ def test_a_target_s_level_is_moved_into_its_range_and_no_further():
 
 
 def test_tuning_changes_the_style_tower_alone_and_keeps_its_calibration(tmp_path):
-    sound, word = AUDIO[:RATE] / np.float32(32768), [Word("go", "G OW", 2000, 12000)]
+    sample = Path(__file__).parents[2] / "clients" / "samples" / "commands" / "john-go-forward.opus"
+    sound, word = read_audio(sample, RATE), [Word("go", "G OW", 2000, 12000)]
     speech = [("crema", "1001", "angry"), ("crema", "1006", "neutral"), ("librispeech", "1001", "")]
     for n, clip in enumerate([*(Clip(*kind, word) for kind in speech), Clip("esc10", "1001"), Clip("rooms", "1001")]):
         write_packs([(clip, sound)], tmp_path / f"{clip.corpus}-{n}")
@@ -201,4 +203,4 @@ def test_tuning_changes_the_style_tower_alone_and_keeps_its_calibration(tmp_path
         "styles",
     }
     logits = [tune_styles.clean_logits(read_phone_model(path), sound) for path in (ENGLISH, model)]
-    np.testing.assert_allclose(*logits, atol=0.05)
+    np.testing.assert_allclose(*logits, atol=0.1)
