@@ -32,10 +32,10 @@ def serve(settings: Settings) -> None:
     """Blocks until SIGTERM or Ctrl+C. Raises StentorError if these settings cannot be served."""
     _check_address(settings)
     Database(settings, serving=True).close()
+    logs.configure(settings)
     if "model" in settings.model_fields_set:
         Catalogue(settings).get()
     _allow_many_sockets()
-    logs.configure(settings)
     workers = settings.workers or _cores()
     os.environ.update(settings.environment())
     for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):

@@ -23,6 +23,7 @@ from stentor.engine.errors import LimitError
 from stentor.engine.grammar.word_graph import ANY_WORDS, WordArc, WordGraph
 
 MAX_UNITS = 400_000  # in all the prefix trees
+LONG_PHRASE = 16
 # As shares of what the beam leaves after a word's penalty.
 ASIDE_PENALTY = 0.3  # for a filler word or a further command: a loop of short words would fit any speech
 ANY_PENALTY = 0.05  # for unknown words, which lose a tie with speech outside the grammar
@@ -68,6 +69,17 @@ class Graph:
         is_filler_word = (edges["arc"] >= words.start) & (edges["arc"] < words.stop)
         edges["weight"][is_filler_word | (edges["target"] == self.after)] = -np.inf
         return replace(self, edges=edges)
+
+    @cached_property
+    def longest_phrase(self) -> int:
+        """In words, up to LONG_PHRASE."""
+        own = self.arcs[FIRST_WORD_ARC : self.filler_words.start]
+        sources, targets = np.array([arc[:2] for arc in own], int).reshape(-1, 2).T
+        reached = np.zeros(1, int)
+        for words in range(LONG_PHRASE):
+            if not len(reached := targets[np.isin(sources, reached)]):
+                return words
+        return LONG_PHRASE
 
     def commands(self, arcs: Sequence[int]) -> list[range]:
         """The places of each command's words among a path's."""

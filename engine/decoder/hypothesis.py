@@ -113,7 +113,7 @@ class Decoding:
     losses: Mapping[str, float]  # the best texts, with what each scores less than the match
     filler: Hypothesis | None  # the best path outside the grammar, unless it is all silence
     keywords: Sequence[Hypothesis]  # along that path
-    near_grammar: bool  # some path through the grammar, complete or not, was never given up
+    near_grammar: bool  # some path through the grammar was never given up, or the speech is no longer than a phrase
     margin: float  # the match's score less the filler's; -inf without a match
     styles: Doubles | None = None  # the probabilities that chose a second pass's channel
     commands: Sequence[range] = ()  # the places of each one's words in the match, unless it is one bare command

@@ -16,6 +16,7 @@ from stentor.engine.decoder.traceback import Ending
 from stentor.engine.grammar.word_graph import ANY_WORDS
 
 TIE = 1e-3
+WORD_SECONDS = 0.5
 LEAD_IN = 0.5  # seconds before the speech, in which a second pass may find that it starts
 
 
@@ -25,7 +26,9 @@ def decoding_of(search: Search, segment: Segment, alternatives: int) -> Decoding
     outside = search.path(ending.backpointer, ending.arc)
     filler = along(outside, segment) if len(outside.units) else None
     keywords = keywords_on(search, outside, segment)
-    decoding = Decoding(segment, None, {}, filler, keywords, search.is_near_grammar(), -math.inf)
+    # In an echo, the beam may lose a long phrase for good.
+    fits_phrase = len(outside.units) <= search.space.frames(WORD_SECONDS * search.graph.longest_phrase)
+    decoding = Decoding(segment, None, {}, filler, keywords, fits_phrase or search.is_near_grammar(), -math.inf)
     path = search.path(complete[0].backpointer, complete[0].arc) if complete else None
     if path and len(path.units) and (commands := search.graph.commands([word.arc for word in path.words])):
         is_bare = commands == [range(len(path.words))]

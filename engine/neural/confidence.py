@@ -56,11 +56,13 @@ class Edges(NamedTuple):
     first: float
     last: float
     worst_inside: float
+    keyword_edge: float  # the weaker end of a keyword, which no grammar holds in place; 0 for other words
 
 
 FIT: Final = len(Fit._fields)
+EDGES: Final = len(Edges._fields)
 FEATURES: Final = FIT + len(Context._fields)  # stored models depend on their order
-SECOND_PASS_FEATURES: Final = FEATURES + 2 * FIT + len(Edges._fields)  # then each pass's own fit, and the edges
+SECOND_PASS_FEATURES: Final = FEATURES + 2 * FIT + EDGES  # then each pass's own fit, and the edges
 EDGE_LIMIT: Final = 8.0
 
 
@@ -112,13 +114,13 @@ def confidence_features(hypothesis: Hypothesis) -> Doubles:
     if "second_pass" not in (frames.dtype.names or ()):
         return features
     passes = [_features(frames[name].copy(), *shared)[:, :FIT] for name in ("first_pass", "second_pass")]
-    return np.hstack((features, *passes, _edges(frames["edges"].copy(), units, spans)))
+    return np.hstack((features, *passes, _edges(frames["edges"].copy(), units, spans, hypothesis.spotted)))
 
 
 @kernel
-def _edges(logits: Floats, units: Ints, spans: Ints) -> Doubles:
+def _edges(logits: Floats, units: Ints, spans: Ints, spotted: bool) -> Doubles:
     """An utterance has its worst word's."""
-    rows = np.full((len(spans), 3), EDGE_LIMIT)
+    rows = np.full((len(spans), EDGES), EDGE_LIMIT)
     for row in range(1, len(spans)):
         first, last, inside, before = 0.0, 0.0, EDGE_LIMIT, -1
         for t in range(spans[row, 0], spans[row, 1]):
@@ -128,8 +130,8 @@ def _edges(logits: Floats, units: Ints, spans: Ints) -> Doubles:
                 else:
                     inside = min(inside, -logits[before, 1], -logits[t, 0])
                 last, before = logits[t, 1], t
-        rows[row] = Edges(first, last, inside)
-        for column in range(3):
+        rows[row] = Edges(first, last, inside, min(first, last, 1.0) if spotted else 0.0)
+        for column in range(EDGES):
             rows[row, column] = min(max(rows[row, column], -EDGE_LIMIT), EDGE_LIMIT)
             rows[0, column] = min(rows[0, column], rows[row, column])
     return rows

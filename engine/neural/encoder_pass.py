@@ -20,6 +20,8 @@ SHORT_UTTERANCE: Final = 80  # up to here, the first pass's word that nothing ma
 BEFORE, AFTER = 15, 12  # around an utterance; the first pass marks a word's start late
 FEWEST_FRAMES: Final = 2
 
+LONE_WORD_DOUBT: Final = 0.15  # of the doubt that a phrase may leave
+
 
 @dataclass(frozen=True, eq=False)
 class EncoderPass:
@@ -36,7 +38,7 @@ class EncoderPass:
             match
             and match.words
             and self.confidence.is_speech(match)
-            and self.confidence(match)[0] >= self.acoustics.tuning.beyond_doubt
+            and self.confidence(match)[0] >= sure_enough(self.acoustics.tuning.beyond_doubt, len(match.words))
         )
 
     def rescore(self, decoding: Decoding) -> Rescoring:
@@ -59,6 +61,11 @@ class EncoderPass:
     def _frame_type(self) -> np.dtype:
         passes = [(name, "f4", (SOUNDS,)) for name in ("first_pass", "second_pass")]
         return np.dtype([*self.acoustics.towers.frame_type.descr, *passes, ("edges", HEAD_FRAME["edges"])])
+
+
+def sure_enough(beyond_doubt: float, words: int) -> float:
+    """The first pass takes "yet" for "yes" at 0.95: it is too sure of the words that it trained on, said alone."""
+    return beyond_doubt if words > 1 else 1 - LONE_WORD_DOUBT * (1 - beyond_doubt)
 
 
 def window(decoding: Decoding) -> Segment | None:

@@ -18,7 +18,9 @@ COMMANDS = (
     "out point south stand steer strafe ten thirty white wide"
 )
 # Chosen from the tables that `calibrate` and `sweep` print.
-TUNING = Tuning(keyword_bonus=4.0)
+TUNING = Tuning(
+    min_confidence=0.4, commands_confidence=0.7, keyword_confidence=0.7, keyword_bonus=4.0, beyond_doubt=0.9
+)
 
 
 def assemble(parts: Path) -> PhoneModel:

@@ -5,10 +5,8 @@ import socket
 import pytest
 
 from stentor.clients import SAMPLES
-from stentor.models import load
-from stentor.models.io import file, loading
-
-pytestmark = pytest.mark.skipif(file.read(loading.ENGLISH).second_stage is None, reason="`en` has no second pass")
+from stentor.models import load, save
+from stentor.models.io import pretrained
 
 RECOGNIZE = ("recognize", SAMPLES / "commands" / "ljspeech-turn-left.opus", "--phrases", "turn left,stop", "--json")
 
@@ -45,3 +43,17 @@ def test_a_damaged_file_in_the_named_folder_is_not_used(monkeypatch, tmp_path):
     model = load("en")
     assert model.second_pass is None
     assert "checksum" in model.warnings[0]
+
+
+def test_a_folder_that_was_fetched_to_serves_with_no_hub(stentor, monkeypatch, tmp_path):
+    assert stentor("fetch", "--to", tmp_path / "folder").status == 0
+    monkeypatch.setenv("STENTOR_PRETRAINED", str(tmp_path / "folder"))
+    monkeypatch.setattr(pretrained, "download", lambda *_, **__: pytest.fail("the hub was asked"))
+    assert load("en").second_pass
+    assert stentor(*RECOGNIZE).json[0]["warnings"] == []
+
+
+def test_a_saved_copy_keeps_its_second_pass_but_holds_no_encoder(tmp_path):
+    save(load("en"), tmp_path / "copy")
+    assert load(tmp_path / "copy").second_pass
+    assert (tmp_path / "copy").stat().st_size < 14e6

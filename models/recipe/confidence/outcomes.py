@@ -18,6 +18,7 @@ from stentor.models.recipe.data.pack import RATE, Word
 
 FOLDS = 3
 SLACK = RATE // 5  # between the aligner's times and the model's
+KEYWORD_LAG = 8  # frames more, since all of a short word's phones may spike after it
 
 
 class Candidate(NamedTuple):
@@ -64,7 +65,7 @@ def _keyword_window(
 ) -> Utterance:
     def labelled(keyword: Hypothesis) -> Candidate:
         ways = set(model.lexicon.pronunciations(keyword.text))
-        near = _during(words, keyword.segment.first, keyword.segment.stop)
+        near = _during(words, keyword.segment.first - KEYWORD_LAG, keyword.segment.stop)
         return _candidate(keyword, [any(ways & set(model.lexicon.pronunciations(word)) for word in near)])
 
     first, seconds = [labelled(keyword) for keyword in decoding.keywords], _rescored(decoding)

@@ -8,10 +8,20 @@ import numpy as np
 
 from stentor.engine.arrays import Doubles
 from stentor.engine.neural.confidence import ConfidenceNetwork
+from stentor.engine.neural.encoder_pass import sure_enough
 from stentor.models.recipe.confidence.fit import fit
 from stentor.models.recipe.confidence.outcomes import FOLDS, Candidate, Outcome
 
 THRESHOLDS = (0, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
+# How often a kind's errors come in use, against how often the trials provoke them. In noise a near miss looks like
+# the true phrase, so at full weight it would have every noisy phrase refused.
+ERROR_WEIGHTS = {
+    "near misses": 0.05,
+    "shouted keywords": 0.3,
+    **{f"other {kind} words": 0.4 for kind in ("cut", "shouted", "unheard")},
+    **dict.fromkeys(("talk", "talk, few words"), 2.0),
+    **dict.fromkeys(("noise", "noise, as recorded"), 4.0),
+}
 
 
 class Networks(NamedTuple):
@@ -26,9 +36,13 @@ class Scored(NamedTuple):
 
 
 def fit_networks(results: Sequence[Outcome]) -> Networks:
-    utterances = [utterance for result in results for utterance in result.utterances]
-    second = [candidate for utterance in utterances for candidate in utterance.second or ()]
-    return Networks(fit([c for utterance in utterances for c in utterance.first]), fit(second) if second else None)
+    first, second = [], []
+    for result in results:
+        weight = ERROR_WEIGHTS.get(result.kind, 1.0)
+        for utterance in result.utterances:
+            first += [(c, 1.0 if c.right[0] else weight) for c in utterance.first]
+            second += [(c, 1.0 if c.right[0] else weight) for c in utterance.second or ()]
+    return Networks(fit(first), fit(second) if second else None)
 
 
 def cross_fitted(results: Sequence[Outcome]) -> list[Networks]:
@@ -40,7 +54,9 @@ def scored(result: Outcome, networks: Networks, beyond_doubt: float | None) -> S
     found, rescored = [], 0.0
     for utterance in result.utterances:
         own = [(candidate, networks.first(candidate.features)) for candidate in utterance.first]
-        doubted = beyond_doubt is not None and (not own or any(c.spotted or p[0] < beyond_doubt for c, p in own))
+        doubted = beyond_doubt is not None and (
+            not own or any(c.spotted or p[0] < sure_enough(beyond_doubt, len(c.text.split())) for c, p in own)
+        )
         if doubted and networks.second and utterance.second is not None:
             own = [(candidate, networks.second(candidate.features)) for candidate in utterance.second]
             rescored += utterance.rescored
@@ -52,13 +68,13 @@ def report(results: Sequence[Outcome], folds: Sequence[Networks], beyond_doubt: 
     every, kinds = [scored(result, folds[result.fold], beyond_doubt) for result in results], defaultdict(list)
     for trial in every:
         kinds[trial.outcome.kind].append(trial)
-    yield f"{'least confidence':43}" + "".join(f"{least:6.2f}" for least in THRESHOLDS) + "  % rescored"
+    yield f"{'least confidence':49}" + "".join(f"{least:6.2f}" for least in THRESHOLDS) + "  % rescored"
     for kind, trials in sorted(kinds.items()):
         share = sum(trial.rescored for trial in trials) / sum(trial.outcome.seconds for trial in trials)
         columns = [_figures(kind, trials, least) for least in THRESHOLDS]
         for measure in columns[0]:
             values = "".join(f"{column[measure]:6.1f}" if column[measure] < 1000 else "   999" for column in columns)
-            yield f"{kind:23}{len(trials):5} {measure:14}{values}{100 * share:8.0f}"
+            yield f"{kind:29}{len(trials):5} {measure:14}{values}{100 * share:8.0f}"
     pairs = [(sure, candidate.right) for trial in every for candidate, sure in trial.candidates]
     for name, part in {"utterances and keywords": slice(1), "words": slice(1, None)}.items():
         confidences, right = (np.concatenate([pair[side][part] for pair in pairs]) for side in (0, 1))

@@ -2,13 +2,14 @@
 
 import random
 from collections.abc import Iterator, Sequence
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from stentor.engine import Options
 from stentor.engine.text.lexicon import VOWELS
-from stentor.models.recipe.data.examples import Example, Examples, said
+from stentor.models.recipe.data.examples import NOISES, Example, Examples, said
 from stentor.models.recipe.data.pack import RATE, Clip, Samples, Word
 from stentor.models.recipe.data.voice_changes import Delivery, random_delivery, random_shout
 from stentor.models.recipe.scenes.mixing import in_turn, levelled, over, talk
@@ -18,6 +19,7 @@ DIGITS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight"
 READ = ("librispeech", "librispeech", "common_voice_clips", "common_voice_clips", "speechocean")
 ISOLATED = ("speech_commands", "shtooka", "synthetic", "an4", "wake_words")
 CHAINED = "chained commands"
+SMALL_WORDS = ("a", "an", "the", "and", "with", "some", "of", "i'd", "me", "please")
 PAUSE = RATE // 10
 CLEAN = 0.5  # the share of trials with no added room, noise or line
 
@@ -36,6 +38,7 @@ class Trials:
     def __init__(self, clips: Sequence[Clip], audio: Samples, size: float) -> None:
         self._examples, self._rng, self._size = Examples(clips, audio, held_out=True, seed=0), random.Random(0), size
         self._corpora = self._examples.corpora
+        self._events = [clip for clip in clips if clip.corpus in NOISES and clip.length < 10 * RATE]
         trained = {w.text for c in clips if c.corpus in ISOLATED and not c.held_out for w in c.words}
         self._phones = {w.text: w.phones for c in clips if c.corpus != "synthetic" for w in c.words if w.phones}
         read = [clip for name in dict.fromkeys(READ) for clip in self._corpora[name]]
@@ -58,6 +61,10 @@ class Trials:
             self._reading,
             self._noises,
             self._scenes,
+            self._embedded,
+            self._sounds,
+            self._long_commands,
+            self._clean_sentences,
         ):
             yield from kind()
 
@@ -127,12 +134,13 @@ class Trials:
             example = self._whole(clip)
             if rng.random() < 0.3:  # conversation comes in shorter stretches than reading does
                 example = self._examples.piece(clip, rng.randint(1, 5))
+            kind = "talk" if len(example.words) > 5 else "talk, few words"
             example = self._spoilt(example) if rng.random() < 0.5 else self._clean(example)
             present = [w.text for w in example.words if len(w.phones.split()) > 2 and len(w.text) > 3]
             phrases = COMMANDS if rng.random() < 0.5 else rng.sample(self._short, 10)
-            yield self._trial("talk", clip, example, False, phrases=phrases)
+            yield self._trial(kind, clip, example, False, phrases=phrases)
             if rng.random() < 0.5:
-                yield self._trial("talk, own commands", clip, example, False)
+                yield self._trial(f"{kind}, own commands", clip, example, False)
             if rng.random() < 0.6:
                 keywords = rng.sample(present, min(1, len(present))) + self._keywords(12)
                 yield self._trial("keywords", clip, example, keywords=keywords)
@@ -153,6 +161,59 @@ class Trials:
             words = self._rng.choice([COMMANDS, DIGITS, self._rng.sample(self._short, 20)])
             options = {"phrases": words} if number % 4 else {"keywords": self._keywords(12)}
             yield self._trial("noise", Clip("", str(number)), example, False, **options)
+
+    def _embedded(self) -> Iterator[Trial]:
+        """Keywords whose phones are in the sentence, but inside a word or across two, as "gun" is in "begun"."""
+        by_phones = {self._phones[word]: word for word in self._listable}
+        for _ in range(round(500 * self._size)):
+            example = self._examples.piece(clip := self._read(), 12)
+            phones = [phone for word in example.words for phone in word.phones.split()]
+            edges = set(accumulate((len(word.phones.split()) for word in example.words), initial=0))
+            spans = [(a, a + n) for a in range(len(phones)) for n in (3, 4, 5) if a + n <= len(phones)]
+            whole = {" ".join(phones[a:b]) for a, b in spans if {a, b} <= edges}
+            inside = sorted({" ".join(phones[a:b]) for a, b in spans} & by_phones.keys() - whole)
+            keywords = [by_phones[way] for way in self._rng.sample(inside, min(1, len(inside)))]
+            present = [word.text for word in example.words if 4 <= len(word.text) <= 9]
+            if keywords and present:
+                keywords.append(self._rng.choice(present))
+                yield self._trial("embedded keywords", clip, self._spoilt(example), keywords=keywords)
+
+    def _sounds(self) -> Iterator[Trial]:
+        """Barks, cries and knocks, as recorded. Too few are held out, so these include the training noises."""
+        for clip in self._some(self._events, 900):
+            for words in (COMMANDS, self._rng.sample(self._short, 20))[: 1 + (clip.corpus == "esc10")]:
+                yield self._trial("noise, as recorded", clip, self._whole(clip), False, phrases=words)
+
+    def _long_commands(self) -> Iterator[Trial]:
+        """Across a room or in noise, with a grammar that has choices, optional small words and an optional ending."""
+        rng, acoustics = self._rng, self._examples.acoustics
+        for clip in self._some(self._sentences_of(6, 16), 900):
+            slots = [
+                f"({' | '.join([word.text, *self._others(self._listable, word.text, rng.choice((0, 0, 3, 8)))])})"
+                + f" [{rng.choice(SMALL_WORDS)}]" * (rng.random() < 0.15)
+                for word in clip.words
+            ]
+            grammar = _jsgf(f"{' '.join(slots[:-3])} [{' '.join(slots[-3:])}]")
+            kind, through = rng.choice([("long, in a room", acoustics.far), ("long, in noise", acoustics.din)])
+            example = self._whole(clip)
+            if rng.random() < 0.3:
+                example = said(example, random_delivery(self._examples.rng, short=False))
+            yield self._trial(kind, clip, self._examples.finished(example, through), grammar=grammar)
+
+    def _clean_sentences(self) -> Iterator[Trial]:
+        """A whole sentence against its own text, and against that with a word more or less."""
+        rng = self._rng
+        for clip in self._some(self._sentences_of(4, 14), 400):
+            words, example = [word.text for word in clip.words], self._whole(clip)
+            place = rng.choice([n for n, word in enumerate(words) if len(word) > 2] or [0])
+            yield self._trial("clean sentences", clip, example, phrases=[" ".join(words)])
+            for other in ([], [rng.choice(self._syllables), words[place]]):
+                phrase = " ".join([*words[:place], *other, *words[place + 1 :]])
+                yield self._trial("clean near misses", clip, example, False, phrases=[phrase])
+
+    def _sentences_of(self, fewest: int, most: int) -> list[Clip]:
+        clips = (*self._corpora["librispeech"], *self._corpora["common_voice_clips"])
+        return [clip for clip in clips if fewest <= len(clip.words) <= most and all(word.phones for word in clip.words)]
 
     def _scenes(self) -> Iterator[Trial]:
         """Commands in one breath, and words over fainter talk."""

@@ -67,6 +67,13 @@ class Acoustics:
             return self._mixed(samples, sound, 8, 25)
         return self._mixed(samples, self.recorded(len(samples)), 3, 30)
 
+    def far(self, samples: Floats) -> Floats:
+        """From across a measured room, with all of its echo."""
+        return np.asarray(signal.fftconvolve(samples, self._rooms[self._rng.integers(len(self._rooms))]))
+
+    def din(self, samples: Floats) -> Floats:
+        return self._mixed(samples, self.recorded(len(samples)), 0, 12)
+
     def recorded(self, length: int) -> Floats:
         speed = np.exp(self._rng.uniform(-0.4, 0.4))
         sound = soxr.resample(self._excerpt(self._noises, int(length * speed) + 8), RATE * speed, RATE, "QQ")

@@ -85,7 +85,7 @@ def read_shards(folder: Path, unused: str = "") -> list[Shard]:
     ]
 
 
-def extract(packs: Path, out: Path, first: int = 0, count: int = 54, held_out: bool = False) -> None:
+def extract(packs: Path, out: Path, first: int = 0, count: int = 64, held_out: bool = False) -> None:
     """Write COUNT shards of 80 minutes each. A shard's number is its seed, and one that exists is kept."""
     clips, audio = read_packs(pack_paths(packs))
     for number in range(first, first + count):

@@ -25,9 +25,9 @@ SILENT_STEP = torch.tensor(np.tile([np.log(BAND_FLOOR)] * (ROW_WIDTH - 1) + [0],
 @dataclass(frozen=True, kw_only=True)
 class Settings(Schedule):
     steps: int = 3000
-    kept: float = 0.2
+    kept: float = 0.0
     frames: int = 6000  # in a batch
-    rate: float = 1e-3
+    rate: float = 1.5e-3
     first_pass_share: float = 0.35  # in the teacher's logits
     transcript: float = 0.5  # the weight of the transcript's alignment; the rest is the teacher's own posterior
 
