@@ -101,7 +101,7 @@ class Summarizer:
             tally.alerts += alert["state"] == "raised"
 
     def summary(self) -> Summary:
-        summary: Summary = {**self._whole.figures()}
+        summary = cast(Summary, self._whole.figures())
         if self._tracks:
             summary["tracks"] = [{"track": number, **tally.figures()} for number, tally in enumerate(self._tracks)]
         if self._has_voices:
@@ -151,7 +151,7 @@ def _moment(utterance: Utterance, level: float, style: str) -> Moment:
 
 
 def _voice(track: int | None, voice: int, tally: Tally) -> VoiceSummary:
-    summary: VoiceSummary = {"voice": voice, "speaker": tally.speaker, **tally.figures()}
+    summary = cast(VoiceSummary, {"voice": voice, "speaker": tally.speaker, **tally.figures()})
     if track is not None:
         summary["track"] = track
     return summary

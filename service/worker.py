@@ -44,8 +44,10 @@ async def running(settings: Settings) -> AsyncIterator[dict[str, object]]:
     cache = RecognizerCache(settings, warm=True, turn=scheduler.transcript_turn)
     jobs = JobStore(cache.database, settings)
     webhook = Webhook(settings.webhook, settings.webhook_secret, settings.webhook_events)
-    from_thread = partial(asyncio.get_running_loop().call_soon_threadsafe, webhook.publish)
-    runner = Runner(settings, cache, jobs, scheduler.yield_to_streams, from_thread)
+    from_thread = asyncio.get_running_loop().call_soon_threadsafe
+    runner = Runner(
+        settings, cache, jobs, scheduler.yield_to_streams, lambda event: from_thread(webhook.publish, event)
+    )
     recognizers, broker = AsyncRecognizers(cache), Broker(settings, cache.database)
     streams = Streams(recognizers, scheduler)
     handlers: dict[str, Handler] = {

@@ -52,9 +52,9 @@ class OnlineDiarizer:
             self._latest = space, self._after_voices(space, mean, 0)
         points = self._latest[1]
         blocks[:, COHORT:] = points[-1, COHORT:]
-        known = points[-1 - RECENT_VOICES : -1], self._priors(RECENT_VOICES)
+        known, priors = points[-1 - RECENT_VOICES : -1], self._priors(RECENT_VOICES)
         scoring = space.values, space.timbre_weight, space.turn_calibration.ravel()
-        odds = change_odds(blocks, is_open[cuts], pauses, PAUSE, *known, *scoring)
+        odds = change_odds(blocks, is_open[cuts], pauses, PAUSE, known, priors, *scoring)
         best = int(odds.argmax())
         return int(cuts[best]) if odds[best] + CHANGE > 0 else None
 
@@ -97,4 +97,4 @@ class OnlineDiarizer:
         """Of the latest voices, and then of a new one."""
         new = NEW_VOICE + OPENING * math.exp(-sum(voice.seconds for voice in self._voices) / OPENING_SECONDS)
         weights = [*(min(voice.seconds / WELL_KNOWN, 1.0) for voice in self._voices[-count:]), math.exp(new)]
-        return np.array(weights) / sum(weights)
+        return np.asarray(np.array(weights) / sum(weights))

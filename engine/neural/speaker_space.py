@@ -100,6 +100,7 @@ class SpeakerSpace:
         odds, weight = tensors["stranger_odds"], tensors["timbre_weight"]
         self._styles, self.values = styles, math.isqrt(self.whitening.size)
         self._embedding = slice(style_outputs, style_outputs + self.values)
+        self._timbre: slice
         self._timbre, bands = (WHOLE, TIMBRE) if self.timbre_whitening.size == TIMBRE**2 else (LINE, len(_BANDS[0]))
         self.width = self.values + bands
         if (

@@ -8,6 +8,7 @@ from functools import cache
 from typing import Final
 
 import numpy as np
+from numpy.typing import NDArray
 
 from stentor.engine.arrays import Doubles, Floats, Ints
 from stentor.engine.features.spectrum import BAND_FLOOR, BANDS, fft_size, mel_weights
@@ -36,7 +37,7 @@ class Templates:
         return np.array([warped_mean(cosines), worst, self.consistency[command], self.consistency.mean()])
 
 
-def network_outputs(network: Tower, spectrum: Floats, first: int, stop: int) -> Floats:
+def network_outputs(network: Tower, spectrum: NDArray[np.floating], first: int, stop: int) -> Floats:
     """One row for every STACK of the frames from `first` to `stop`. Digital silence follows the `spectrum`."""
     lead = min(LEAD_STEPS, first // STACK)
     steps = np.zeros((lead + -(-(stop - first) // STACK) + network.delay, STACK * ROW_WIDTH), np.float32)

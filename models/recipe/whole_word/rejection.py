@@ -65,7 +65,7 @@ def regression(examples: Sequence[Example], counts: Doubles | None = None) -> Fl
 def balanced(examples: Sequence[Example], impostor_weight: float) -> Doubles:
     """Every model counts the same, however many right and wrong words its trials gave."""
     right = np.array([is_right for _, is_right in examples])
-    return TASK_WEIGHT * np.where(right, 1 / right.sum(), impostor_weight / (~right).sum())
+    return np.asarray(TASK_WEIGHT * np.where(right, 1 / right.sum(), impostor_weight / (~right).sum()))
 
 
 def fit_weights(corpora: Corpora, impostor_weight: float) -> dict[str, Floats]:
