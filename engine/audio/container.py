@@ -1,7 +1,7 @@
 """A file, opened by FFmpeg by its content alone. Nothing in it can open another file or a URL."""
 
 import io
-from typing import BinaryIO
+from typing import BinaryIO, get_args
 
 import av
 from av.container import InputContainer
@@ -9,7 +9,7 @@ from av.container import InputContainer
 from stentor.engine.audio.signatures import container_of, is_gsm
 from stentor.engine.audio.wav import LONGEST_HEADER, follows_samples, is_wav, wav_header
 from stentor.engine.errors import AudioError
-from stentor.engine.options import RawAudio
+from stentor.engine.options import Encoding, RawAudio
 
 IF_RAW = (
     "if it is raw samples, state their encoding and rate, such as `--encoding mulaw --rate 8000` or the option "
@@ -28,6 +28,7 @@ _OWN_START = {
     **dict.fromkeys(("flv", "mpeg", "mpegts"), _THOROUGH_START),  # their streams are found only by reading
     "aac": _QUICK_START | {"fflags": "+noparse"},  # the parser would hide how many bytes were skipped
 }
+_PACKET_BYTES = 1 << 16  # of plain samples: FFmpeg's own packets cost more to handle than to decode
 _LEAST_OVERRUN = 2048  # bytes after a WAV's samples; fewer are padding
 
 
@@ -69,7 +70,9 @@ class MediaFile:
         self._format: str | None = None
         self._options = {"format_whitelist": _CONTAINERS, "protocol_whitelist": "none"}
         self._missed_promise = 0  # the bytes of samples that a WAV header promises, where fewer are there
-        if (wav := wav_header(head)) and wav.promised:
+        if (wav := wav_header(head)) and wav.encoding in get_args(Encoding):
+            self._options["max_size"] = str(_PACKET_BYTES)
+        if wav and wav.promised:
             overrun = self.size - wav.size - wav.promised
             self._missed_promise = wav.promised if overrun < 0 else 0
             if overrun >= _LEAST_OVERRUN:

@@ -89,7 +89,7 @@ def test_processes_give_the_same_results_in_the_same_order(recognize, files):
 
 def test_only_a_large_job_starts_processes(monkeypatch):
     monkeypatch.setattr("os.sched_getaffinity", lambda _: range(8), raising=False)
-    counts = [batch._workers_worth_starting([Path("missing")] * files) for files in (3, 700, 5000)]
+    counts = [batch._workers_worth_starting([Path("missing")] * files, Options()) for files in (3, 700, 5000)]
     assert counts == [1, 3, 8]
 
 
