@@ -387,6 +387,7 @@ def test_a_dropped_file_is_drawn_reviewed_and_downloaded(visit, server, clip, ki
         slider.press("ArrowUp")
         expect(slider).to_have_attribute("aria-valuetext", re.compile(heard))
     slider.press("Space")
+    expect(page.locator("#now-alert")).to_be_visible()
     assert page.evaluate(LAST_PLAYED)[1] == pytest.approx(result["duration"], abs=0.01)
     button(page, "Stress").click()
     expect(said(page)).to_have_text(["stop", "left go"])

@@ -31,7 +31,7 @@ function update() {
   if (!unseen.length) return;
   const alerts = unseen.filter(({ kind }) => kind === "alert");
   const mark = (alerts.length ? alerts : unseen).at(take.recording.file ? 0 : -1);
-  const day = take.timeOfDay(mark.time ?? mark.start);
+  const day = take.timeOfDay(mark.start);
   const what = mark.kind === "alert" ? "Stress alert" : `Keyword “${mark.word}”`;
   subject = { take, mark };
   $("banner").classList.toggle("of-keywords", !alerts.length);

@@ -121,7 +121,8 @@ function drawGrid({ rows, colours, width, start, end, x, fill, write, font }) {
   for (let time = Math.max(0, Math.floor(start / step)) * step; time <= end; time += step) {
     fill(colours.line, 0.55, x(time), 0, 1, rows.axis.top);
     fill(colours.edge, 1, x(time), rows.axis.top, 1, 4);
-    write(clock(time, false), x(time) + 5, rows.axis.middle, colours.muted, font(0.78));
+    if (x(time) >= 0 && x(time) + 40 < width)
+      write(clock(time, false), x(time) + 5, rows.axis.middle, colours.muted, font(0.78));
   }
   const rules = [rows.speaker[0].top, rows.axis.top - 1];
   if (rows.lane.length) rules.push(rows.lanesTop, rows.stress.top);

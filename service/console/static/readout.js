@@ -39,5 +39,5 @@ export function showReadout(take, time) {
   $("now-swatch").hidden = !stress;
   if (stress) swatch(take.result.styles.indexOf(stress.style), $("now-swatch"));
   gauge(stress?.level ?? 0, $("now-gauge"));
-  $("now-alert").hidden = !take.alertAt(time);
+  $("now-alert").hidden = !take.alertAt(time, utterance);
 }

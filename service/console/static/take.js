@@ -121,8 +121,11 @@ export class Take {
     return latest.sort((a, b) => rank(b) - rank(a))[0] ?? null;
   }
 
-  alertAt(time) {
-    return this.marks.some(({ kind, start, cleared }) => kind === "alert" && start <= time && !(cleared?.time <= time));
+  /** Whether one is raised for the utterance's voice and track; or for any, where those are not known. */
+  alertAt(time, utterance) {
+    const isOwn = (mark) => ["voice", "track"].every((key) => [undefined, mark[key]].includes(utterance?.[key]));
+    const isRaised = ({ kind, start, cleared }) => kind === "alert" && start <= time && !(cleared?.time <= time);
+    return this.marks.some((mark) => isRaised(mark) && isOwn(mark));
   }
 
   /** The speech that has had no final yet. A noise may never get one, so it lapses. */

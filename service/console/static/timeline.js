@@ -112,7 +112,7 @@ function showControls(playing) {
 function describePosition() {
   const utterance = take.utteranceAt(position);
   const heard = position <= utterance?.end ? spoken(utterance) : "no speech";
-  return `${position.toFixed(1)} seconds: ${listed([heard, take.alertAt(position) && "alert"], ", ")}`;
+  return `${position.toFixed(1)} seconds: ${listed([heard, take.alertAt(position, utterance) && "alert"], ", ")}`;
 }
 
 function seek(time) {
