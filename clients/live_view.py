@@ -19,6 +19,7 @@ from stentor.clients.transcript import (
     level_colour,
     speaker_label,
     style_colour,
+    summary_lines,
     utterance_lines,
 )
 from stentor.engine.arrays import Floats
@@ -71,6 +72,9 @@ class LiveView:
                 out.print(utterance_lines(event, self._styles), soft_wrap=True)
             elif event["type"] == "keyword":
                 out.print(keyword_line(event), soft_wrap=True)
+            elif event["type"] == "done":
+                for line in summary_lines(event["summary"]):
+                    out.print(line, soft_wrap=True)
             elif event["type"] == "alert":
                 out.print(alert_line(event), soft_wrap=True)
 

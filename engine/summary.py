@@ -21,7 +21,7 @@ class Sustained:
 
     def add(self, seconds: float, level: float) -> None:
         # The best stretch starts or ends where an utterance does, so the sum is read at each such point.
-        recent, left = self._recent or deque([(SUSTAINED_SECONDS, 0.0)]), seconds
+        recent, left = self._recent or deque([(SUSTAINED_SECONDS, 0.0)]), min(seconds, SUSTAINED_SECONDS)
         while left > 1e-9:
             oldest, oldest_level = recent.popleft()
             step = min(oldest, left)
