@@ -1,6 +1,7 @@
 """Who spoke when: online clustering of a stream's utterances, whose voices in turn help to find the next change."""
 
 import math
+from itertools import product
 from typing import Final
 
 import numpy as np
@@ -10,7 +11,7 @@ from stentor.engine.decoder.hypothesis import Voice
 from stentor.engine.neural.speaker_changes import blocks_of, change_odds
 from stentor.engine.neural.speaker_space import COHORT, LEAST_SPEECH, SpeakerSpace
 from stentor.engine.neural.towers import STEP, TIMBRE
-from stentor.engine.neural.voiceprints import Voiceprints
+from stentor.engine.neural.voiceprints import Voiceprints, merged
 
 MOST_VOICES: Final = 32  # then the one that has been silent for longest is forgotten
 RECENT_VOICES: Final = 8  # that help to find a change
@@ -20,9 +21,11 @@ QUIET = -9.0  # nats under the recent peak; the speech detector bridges pauses t
 # Log odds, chosen on `report-diarization`.
 CHANGE = -1.75  # at a boundary with no pause
 PAUSE = 3.5  # added by a clear pause
-NEW_VOICE = -1.0  # against a voice that is well known
-OPENING, OPENING_SECONDS = 1.75, 10.0  # added at first, and fading over so much speech: a call starts with new voices
-BRIEF, BRIEF_SECONDS = -2.0, 1.5  # added for the briefest sound, and fading up to this length
+BRIEF_TURN = -4.5  # added for the briefest turn with no pause
+NEW_VOICE = -0.25  # against a voice that is well known
+SAME_VOICE = 2.5  # the score at which two voices are merged
+OPENING, OPENING_SECONDS = 1.0, 10.0  # added at first, and fading over so much speech: a call starts with new voices
+BRIEF, BRIEF_SECONDS = -3.0, 1.5  # added for the briefest sound, and fading up to this length
 
 
 class OnlineDiarizer:
@@ -54,13 +57,13 @@ class OnlineDiarizer:
         blocks[:, COHORT:] = points[-1, COHORT:]
         known, priors = points[-1 - RECENT_VOICES : -1], self._priors(RECENT_VOICES)
         scoring = space.values, space.timbre_weight, space.turn_calibration.ravel()
-        odds = change_odds(blocks, is_open[cuts], pauses, PAUSE, known, priors, *scoring)
+        odds = change_odds(blocks, is_open[cuts], pauses, PAUSE, BRIEF_TURN, known, priors, *scoring)
         best = int(odds.argmax())
         return int(cuts[best]) if odds[best] + CHANGE > 0 else None
 
     def label(self, statistics: Floats) -> Voice | None:
         self._latest = None
-        if voice := self.guess(statistics):
+        if voice := self._voice_of(statistics, may_merge=True):
             others = [other for other in self._voices if other.label != voice.label]
             self._voices, self._labels = [*others[1 - MOST_VOICES :], voice], max(self._labels, voice.label + 1)
             for points in self._points.values():
@@ -69,19 +72,37 @@ class OnlineDiarizer:
         return voice
 
     def guess(self, statistics: Floats) -> Voice | None:
+        return self._voice_of(statistics, may_merge=False)
+
+    def _voice_of(self, statistics: Floats, may_merge: bool) -> Voice | None:
         """The likeliest voice, with this speech added as far as it is sure."""
         sums = statistics[:, -2] @ statistics
         if (seconds := float(sums[-2]) * STEP) < LEAST_SPEECH / 2:
             return None
         mean = sums[:-2] / sums[-2]
         space = self._model.space_for(mean)
-        points, odds = self._after_voices(space, mean, seconds), self._priors(MOST_VOICES)
+        points = self._after_voices(space, mean, seconds)
+        if may_merge and self._merge_twin(space, points):
+            points = self._after_voices(space, mean, seconds)
+        odds = self._priors(MOST_VOICES)
         odds[-1] *= math.exp(BRIEF * max(1 - seconds / BRIEF_SECONDS, 0))
         odds[:-1] *= np.exp(space.terms(points[-1:], points[:-1])[0] @ space.turn_calibration.ravel())
         if (best := int(odds.argmax())) == len(self._voices):
             return Voice(self._labels, mean, seconds) if seconds >= LEAST_SPEECH else None
         (label, before, heard), added = self._voices[best], seconds * float(odds[best] / odds.sum())
         return Voice(label, before + (mean - before) * (added / (heard + added)), min(heard + added, MEMORY))
+
+    def _merge_twin(self, space: SpeakerSpace, points: Floats) -> bool:
+        """Short or shouted speech may have given the latest speaker a second voice. Once it shows, the older stays."""
+        scores = space.terms(points[-2:-1], points[:-2]) @ space.turn_calibration.ravel()
+        if not scores.size or scores.max() < SAME_VOICE:
+            return False
+        twins = self._voices.pop(), self._voices.pop(int(scores.argmax()))
+        mean, seconds = merged([twin[1:] for twin in twins])
+        self._voices.append(Voice(min(twin.label for twin in twins), mean, min(seconds, MEMORY)))
+        for kept, twin in product(self._points.values(), twins):
+            kept.pop(twin.label, None)
+        return True
 
     def _after_voices(self, space: SpeakerSpace, mean: Floats, seconds: float) -> Floats:
         """The points of the voices, and last that of this speech."""

@@ -23,7 +23,8 @@ BLOCK: Final = 4  # frames
 # In seconds of speech.
 BEFORE: Final = 4.0
 AFTER: Final = (0.6, 1.3, 3.0)
-SHORTEST: Final = 0.45  # turn; half as much if a clear pause sets it apart
+SHORTEST: Final = 0.24  # turn
+BRIEF_SECONDS: Final = 1.5  # a side shorter than this must be set apart by a pause, or be all the clearer
 CLEAR_PAUSE: Final = 0.24
 DIRECT_SHARE: Final = 0.6  # w, once both sides have so many seconds
 DIRECT_SECONDS: Final = 2.0
@@ -61,6 +62,7 @@ def change_odds(
     is_tried: Flags,
     pauses: Floats,
     pause_odds: float,
+    brief_odds: float,
     voices: Floats,
     priors: Doubles,
     values: int,
@@ -79,7 +81,7 @@ def change_odds(
     scratch, before, evidence = np.empty(len(calibration), np.float32), np.empty(known), np.full(count, -np.inf)
     for boundary in range(1, count):
         now, first, pause = sums[boundary, SECONDS], 0, min(pauses[boundary] / CLEAR_PAUSE, 1)
-        if not is_tried[boundary] or min(now, sums[count, SECONDS] - now) < SHORTEST * (1 - pause / 2):
+        if not is_tried[boundary] or min(now, sums[count, SECONDS] - now) < SHORTEST:
             continue
         while now - sums[first, SECONDS] > BEFORE:
             first += 1
@@ -102,7 +104,9 @@ def change_odds(
                 after = math.exp(score(right, voices[k], values, calibration, scratch))
                 same += before[k] * after ** (1 - share) * direct**share
                 different += max(total - before[k], priors[known]) * priors[k] * after
-            evidence[boundary] = max(evidence[boundary], math.log(different / same) + pause * pause_odds)
+            brevity = max(1 - min(left[SECONDS], right[SECONDS]) / BRIEF_SECONDS, 0) * (1 - pause)
+            odds = math.log(different / same) + pause * pause_odds + brevity * brief_odds
+            evidence[boundary] = max(evidence[boundary], odds)
     return evidence
 
 
