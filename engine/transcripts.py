@@ -10,6 +10,7 @@ from stentor.engine.configuration import Configuration
 from stentor.engine.decoder.hypothesis import Segment
 from stentor.engine.events import Utterance, Word
 from stentor.engine.model import TimedWord
+from stentor.engine.text.normalization import word_key
 
 MARGIN = 0.45  # seconds around the speech, whose faint edges the first pass may have missed
 BURST_MARGIN = 0.06  # what lies further from a burst belongs to other utterances
@@ -58,9 +59,24 @@ def _share(configuration: Configuration, words: Sequence[TimedWord], finals: Seq
     for word in words:
         shares[bisect_right(edges, word.middle * configuration.space.frame_step)].append(word)
     for final, share in zip(finals, shares, strict=True):
-        # A match of the grammar stands in where no words were made out.
-        own = _inside(configuration, final, share) or [word.copy() for word in final["words"]]
+        own = _reconciled(_inside(configuration, final, share), final["words"])
         final["transcript"], final["transcript_words"] = " ".join(word["word"] for word in own), own
+
+
+def _reconciled(free: list[Word], matched: Sequence[Word]) -> list[Word]:
+    """The grammar's words stand in for none at all. Where the two pair off in time and differ, the surer is kept."""
+    if not free:
+        return [word.copy() for word in matched]
+    if len(free) == len(matched):
+        for own, other in zip(free, matched, strict=True):
+            is_rival = own["start"] <= (other["start"] + other["end"]) / 2 <= own["end"]
+            if (
+                is_rival
+                and other["confidence"] > own["confidence"]
+                and word_key(other["word"]) != word_key(own["word"])
+            ):
+                own["word"], own["confidence"] = other["word"], other["confidence"]
+    return free
 
 
 def _inside(configuration: Configuration, final: Utterance, words: Sequence[TimedWord]) -> list[Word]:
