@@ -1,6 +1,7 @@
 """Reading hypotheses out of a search."""
 
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
@@ -16,6 +17,7 @@ from stentor.engine.decoder.traceback import Ending
 from stentor.engine.grammar.word_graph import ANY_WORDS
 
 TIE = 1e-3
+ARTICLE = re.compile(r"\ban\b", re.IGNORECASE)
 WORD_SECONDS = 0.5
 LEAD_IN = 0.5  # seconds before the speech, in which a second pass may find that it starts
 
@@ -33,8 +35,7 @@ def decoding_of(search: Search, segment: Segment, alternatives: int) -> Decoding
     if path and len(path.units) and (commands := search.graph.commands([word.arc for word in path.words])):
         is_bare = commands == [range(len(path.words))]
         losses = _losses(search, path, complete, alternatives) if is_bare else {}
-        # A text that ties sounds the same, as "two" and "2" do, and casts no doubt on what was heard.
-        lead = min((loss for loss in losses.values() if loss > TIE), default=math.inf)
+        lead = _lead(losses)
         path = _widened(path, outside) if filler else path
         match = replace(along(path, segment), words=_spans(search, path, path.words, 0), lead=lead)
         margin = complete[0].score - ending.score
@@ -84,9 +85,16 @@ def _losses(search: Search, path: Path, complete: list[Ending], alternatives: in
     for loss, arcs in search.alternatives(path, complete):
         if len(graph.commands(arcs)) <= 1:
             losses.setdefault(text_of(graph, arcs), loss)
-        if len(losses) >= alternatives and max(losses.values()) > TIE:
+        if len(losses) >= alternatives and _lead(losses) < math.inf:
             break
     return losses
+
+
+def _lead(losses: dict[str, float]) -> float:
+    """Over the nearest rival. A text that ties sounds the same, as "two" and "2" do, and "an" for "a" means the same."""
+    texts = [ARTICLE.sub("a", text) for text in losses]
+    rivals = (loss for text, loss in zip(texts, losses.values(), strict=True) if loss > TIE and text != texts[0])
+    return min(rivals, default=math.inf)
 
 
 def _widened(path: Path, other: Path) -> Path:

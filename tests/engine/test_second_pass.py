@@ -122,3 +122,10 @@ def test_a_word_too_many_or_too_few_sinks_the_match(en, validation, phrase):
     clips = validation("crema", 12, lambda text: "alarm" in text)
     assert sum(heard(en, x, phrases=[text]) == text for text, x in clips) >= 11
     assert sum(heard(en, x, phrases=[phrase]) != "" for _, x in clips) <= 3
+
+
+def test_a_choice_of_a_or_an_casts_no_doubt(en, validation):
+    for text, samples in validation("crema", 3, lambda text: "alarm" in text):
+        grammars = (f"public <wish> = {said};" for said in (text, text.replace(" a ", " (a | an) ")))
+        plain, choice = (utterances(en, samples, grammar=g, min_confidence=0)[0]["confidence"] for g in grammars)
+        assert choice >= plain - 0.01
