@@ -12,6 +12,7 @@ from stentor.engine.model import Model, Turn
 from stentor.engine.options import Options
 from stentor.engine.speakers.roster import Roster
 
+OWN_SOUND = 0.18  # seconds of speech beside a keyword that may be its own onset and release
 WAKE_OVERLAP = 0.15  # seconds by which two passes may disagree on where a wake phrase ends
 
 
@@ -33,10 +34,9 @@ class Configuration:
         return usual.commands if options.phrases is None and options.grammar is None else usual.phrases
 
     @cached_property
-    def keyword_thresholds(self) -> dict[str, float]:
-        """The least confidence of each keyword, by its text."""
+    def keyword_thresholds(self) -> dict[str, float | None]:
+        """The least confidence of each keyword, by its text. None leaves it to the model."""
         keywords, usual = self.options.keywords, self.options.min_confidence
-        usual = self.model.confidence.thresholds.keywords if usual is None else usual
         given = keywords if isinstance(keywords, dict) else dict.fromkeys(keywords)
         return {self._text(phrase): usual if least is None else least for phrase, least in given.items()}
 
@@ -46,11 +46,11 @@ class Configuration:
         return dict.fromkeys(map(self._text, self.options.wake), self.model.confidence.thresholds.phrases)
 
     def confirmed(
-        self, keywords: Iterable[Hypothesis], thresholds: Mapping[str, float]
+        self, keywords: Iterable[Hypothesis], thresholds: Mapping[str, float | None]
     ) -> list[tuple[Hypothesis, float]]:
         """The candidates that have a threshold and reach it, each with its confidence."""
         scored = ((keyword, self.model.confidence(keyword)[0]) for keyword in keywords if keyword.text in thresholds)
-        return [(keyword, confidence) for keyword, confidence in scored if confidence >= thresholds[keyword.text]]
+        return [(keyword, sure) for keyword, sure in scored if sure >= self._least(keyword, thresholds[keyword.text])]
 
     def is_just_after(self, wake_end: int, frame: int) -> bool:
         return -WAKE_OVERLAP <= (frame - wake_end) * self.space.frame_step <= self.options.wake_seconds
@@ -58,6 +58,12 @@ class Configuration:
     def seconds(self, frame: float, duration: float) -> float:
         """The padding after a stream's last sample is decoded, but no time lies in it."""
         return round(min(max(frame, 0) * self.space.frame_step, duration), 3)
+
+    def _least(self, keyword: Hypothesis, given: float | None) -> float:
+        if given is not None:
+            return given
+        usual = self.model.confidence.thresholds
+        return usual.lone_keywords if keyword.other_speech <= self.space.frames(OWN_SOUND) else usual.keywords
 
     def _text(self, phrase: str) -> str:
         return " ".join(self.model.lexicon.tokens(phrase))

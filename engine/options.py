@@ -115,9 +115,7 @@ class Options(BaseModel):
         fail_fast=True,
         description='Your own, in ARPAbet, one or several for a word: `{"nav": "N AE V"}`.',
     )
-    min_confidence: Probability | None = Field(
-        None, description="Reject matches under this. Default: the model's, and 0.6 for keywords."
-    )
+    min_confidence: Probability | None = Field(None, description="Reject matches under this. Default: the model's.")
     alternatives: int = Field(0, ge=0, le=10, description="How many of the best texts to list, best first.")
     transcribe: bool = Field(False, description="True: each utterance has a free `transcript`, with word times.")
     speakers: tuple[str, ...] | None = Field(

@@ -84,7 +84,9 @@ class PhoneConfidence:
     @property
     def thresholds(self) -> Thresholds:
         tuning = self.tuning
-        return Thresholds(tuning.min_confidence, tuning.commands_confidence, tuning.keyword_confidence)
+        return Thresholds(
+            tuning.min_confidence, tuning.commands_confidence, tuning.keyword_confidence, tuning.lone_keyword_confidence
+        )
 
     def is_speech(self, hypothesis: Hypothesis) -> bool:
         least = self.tuning.matched_speech if hypothesis.words else self.tuning.clear_speech

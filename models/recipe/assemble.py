@@ -19,7 +19,12 @@ COMMANDS = (
 )
 # Chosen from the tables that `calibrate` and `sweep` print.
 TUNING = Tuning(
-    min_confidence=0.4, commands_confidence=0.7, keyword_confidence=0.7, keyword_bonus=4.0, beyond_doubt=0.9
+    min_confidence=0.4,
+    commands_confidence=0.7,
+    keyword_confidence=0.7,
+    lone_keyword_confidence=0.4,
+    keyword_bonus=4.0,
+    beyond_doubt=0.9,
 )
 
 

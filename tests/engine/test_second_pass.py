@@ -129,3 +129,12 @@ def test_a_choice_of_a_or_an_casts_no_doubt(en, validation):
         grammars = (f"public <wish> = {said};" for said in (text, text.replace(" a ", " (a | an) ")))
         plain, choice = (utterances(en, samples, grammar=g, min_confidence=0)[0]["confidence"] for g in grammars)
         assert choice >= plain - 0.01
+
+
+def test_a_keyword_said_alone_has_the_lower_threshold(en):
+    alone, inside = sample("john-stop"), sample("john-hold-position")
+    for lone, running in ((0.0, 1.0), (1.0, 0.0)):
+        tuning = en.tuning.model_copy(update={"lone_keyword_confidence": lone, "keyword_confidence": running})
+        model = replace(en, tuning=tuning)
+        found = [bool(heard(model, x, keywords=[word])) for x, word in ((alone, "stop"), (inside, "position"))]
+        assert found == [not lone, not running]
