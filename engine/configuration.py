@@ -63,7 +63,15 @@ class Configuration:
         if given is not None:
             return given
         usual = self.model.confidence.thresholds
-        return usual.lone_keywords if keyword.other_speech <= self.space.frames(OWN_SOUND) else usual.keywords
+        return usual.cried_keywords if self._is_cried(keyword) else usual.keywords
+
+    def _is_cried(self, keyword: Hypothesis) -> bool:
+        """Alone, and under stress. A calm call is full of lone words, such as "okay" and "bye"."""
+        classifier = self.model.style_classifier if self.options.stress else None
+        if classifier is None or keyword.other_speech > self.space.frames(OWN_SOUND):
+            return False
+        probabilities = classifier.probabilities(keyword, None)
+        return probabilities is not None and bool(probabilities @ self.space.stressed >= 0.5)
 
     def _text(self, phrase: str) -> str:
         return " ".join(self.model.lexicon.tokens(phrase))

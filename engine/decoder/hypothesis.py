@@ -57,6 +57,7 @@ class Hypothesis:
     lead: float = math.inf  # its score less that of the best other text; inf if none is within the beam
     spotted: bool = False  # a keyword, cut out of other speech
     other_speech: int = 0  # the frames of speech in its utterance that are not its own
+    lead_in: float = math.inf  # frames that the search heard before it
     context: Segment | None = None  # the longer segment that it was cut from
 
     @property

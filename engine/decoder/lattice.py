@@ -37,7 +37,12 @@ def decoding_of(search: Search, segment: Segment, alternatives: int) -> Decoding
         losses = _losses(search, path, complete, alternatives) if is_bare else {}
         lead = _lead(losses)
         path = _widened(path, outside) if filler else path
-        match = replace(along(path, segment), words=_spans(search, path, path.words, 0), lead=lead)
+        match = replace(
+            along(path, segment),
+            words=_spans(search, path, path.words, 0),
+            lead=lead,
+            lead_in=path.first - search.origin,
+        )
         margin = complete[0].score - ending.score
         decoding = replace(decoding, match=match, losses=losses, margin=margin, commands=() if is_bare else commands)
     return replace(decoding, segment=segment.cut(decoding.extent[0] - search.space.frames(LEAD_IN), segment.stop))
@@ -91,7 +96,7 @@ def _losses(search: Search, path: Path, complete: list[Ending], alternatives: in
 
 
 def _lead(losses: dict[str, float]) -> float:
-    """Over the nearest rival. A text that ties sounds the same, as "two" and "2" do, and "an" for "a" means the same."""
+    """Over the nearest rival. A text that ties sounds the same, as "two" and "2" do; "an" means the same as "a"."""
     texts = [ARTICLE.sub("a", text) for text in losses]
     rivals = (loss for text, loss in zip(texts, losses.values(), strict=True) if loss > TIE and text != texts[0])
     return min(rivals, default=math.inf)

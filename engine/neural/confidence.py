@@ -17,6 +17,7 @@ from stentor.engine.neural.units import BLANK
 LARGEST_LEAD: Final = 12.0
 WINDOW: Final = 11
 FEWEST_SPEECH_FRAMES = 3
+CLIPPED_LEAD_IN = 4  # frames
 
 
 class Fit(NamedTuple):
@@ -48,6 +49,7 @@ class Context(NamedTuple):
     is_word: float
     is_keyword: float
     other_speech: float  # around a keyword
+    clipped: float  # 1 if nothing was heard before the speech, as when a talk button is pressed late
 
 
 class Edges(NamedTuple):
@@ -85,7 +87,10 @@ class PhoneConfidence:
     def thresholds(self) -> Thresholds:
         tuning = self.tuning
         return Thresholds(
-            tuning.min_confidence, tuning.commands_confidence, tuning.keyword_confidence, tuning.lone_keyword_confidence
+            tuning.min_confidence,
+            tuning.commands_confidence,
+            tuning.keyword_confidence,
+            tuning.cried_keyword_confidence,
         )
 
     def is_speech(self, hypothesis: Hypothesis) -> bool:
@@ -111,6 +116,7 @@ def confidence_features(hypothesis: Hypothesis) -> Doubles:
         min(hypothesis.lead, LARGEST_LEAD),
         hypothesis.spotted,
         hypothesis.other_speech,
+        hypothesis.lead_in <= CLIPPED_LEAD_IN,
     )
     features = _features(frames["sounds"].copy(), *shared)
     if "second_pass" not in (frames.dtype.names or ()):
@@ -141,7 +147,7 @@ def _edges(logits: Floats, units: Ints, spans: Ints, spotted: bool) -> Doubles:
 
 @kernel
 def _features(
-    sounds: Floats, speech: Floats, units: Ints, spans: Ints, lead: float, spotted: bool, other: int
+    sounds: Floats, speech: Floats, units: Ints, spans: Ints, lead: float, spotted: bool, other: int, clipped: bool
 ) -> Doubles:
     deficits, entropies = np.empty(len(units)), np.empty(len(units))
     for t in range(len(units)):
@@ -162,6 +168,7 @@ def _features(
             is_word=1.0 if row else 0.0,
             is_keyword=1.0 if spotted else 0.0,
             other_speech=np.log1p(other),
+            clipped=1.0 if clipped else 0.0,
         )
     return features
 

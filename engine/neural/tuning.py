@@ -20,7 +20,7 @@ class Tuning(BaseModel):
     min_confidence: float = Field(default=0.15, ge=0, le=1)
     commands_confidence: float = Field(default=0.15, ge=0, le=1)  # the same for any sequence of the model's commands
     keyword_confidence: float = Field(default=0.6, ge=0, le=1)
-    lone_keyword_confidence: float = Field(default=0.6, ge=0, le=1)
+    cried_keyword_confidence: float = Field(default=0.6, ge=0, le=1)
     keyword_bonus: float = Field(default=0.0, ge=0, le=100)
     beyond_doubt: float = Field(default=0.95, ge=0, le=1)  # a match this sure has no second pass
     second_beam: float = Field(default=26.0, gt=0, le=100)  # a search of doubtful speech alone can afford more

@@ -35,7 +35,7 @@ class WordConfidence:
     lexicon: WordLexicon
     verifier: Verifier
 
-    thresholds = Thresholds(phrases=0.25, commands=0.25, keywords=0.6, lone_keywords=0.6)
+    thresholds = Thresholds(phrases=0.25, commands=0.25, keywords=0.6, cried_keywords=0.6)
 
     def is_speech(self, hypothesis: Hypothesis) -> bool:
         """Words have passed the stricter test of their confidence, so only the filler's path meets the network's."""

@@ -23,9 +23,9 @@ def migrated(kind: str, version: int, tensors: Tensors) -> Tensors:
 
 
 def _with_new_features(tensors: Tensors) -> Tensors:
-    """Format 3 gave confidence three more features, which an older network ignores."""
+    """Format 3 gave confidence four more features, which an older network ignores."""
     hidden = tensors["confidence.hidden"]
-    for name in ("worst_window", "worst_skipped", "other_speech"):
+    for name in ("worst_window", "worst_skipped", "other_speech", "clipped"):
         hidden = np.insert(hidden, (Fit._fields + Context._fields).index(name), 0, axis=0)
     return {**tensors, "confidence.hidden": hidden}
 

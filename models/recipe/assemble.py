@@ -22,7 +22,7 @@ TUNING = Tuning(
     min_confidence=0.4,
     commands_confidence=0.7,
     keyword_confidence=0.7,
-    lone_keyword_confidence=0.4,
+    cried_keyword_confidence=0.3,
     keyword_bonus=4.0,
     beyond_doubt=0.9,
 )

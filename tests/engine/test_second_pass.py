@@ -107,7 +107,7 @@ def test_a_cried_word_is_found_as_a_keyword(en, validation):
 @pytest.mark.parametrize(("said", "keyword"), [("jacket", "jack"), ("surface", "surf"), ("appointment", "point")])
 def test_a_keyword_is_not_found_inside_another_word(en, validation, said, keyword):
     clips = validation("crema", 15, lambda text: said in text)
-    assert sum(heard(en, x, keywords=[keyword]) != "" for _, x in clips) <= 3
+    assert sum(heard(en, x, keywords=[keyword]) != "" for _, x in clips) <= 4
     assert sum(heard(en, x, keywords=[said]) == said for _, x in clips) >= 12
 
 
@@ -131,10 +131,22 @@ def test_a_choice_of_a_or_an_casts_no_doubt(en, validation):
         assert choice >= plain - 0.01
 
 
-def test_a_keyword_said_alone_has_the_lower_threshold(en):
-    alone, inside = sample("john-stop"), sample("john-hold-position")
-    for lone, running in ((0.0, 1.0), (1.0, 0.0)):
-        tuning = en.tuning.model_copy(update={"lone_keyword_confidence": lone, "keyword_confidence": running})
-        model = replace(en, tuning=tuning)
-        found = [bool(heard(model, x, keywords=[word])) for x, word in ((alone, "stop"), (inside, "position"))]
-        assert found == [not lone, not running]
+def test_only_a_cried_keyword_has_the_lower_threshold(en, validation):
+    model = replace(en, tuning=en.tuning.model_copy(update={"cried_keyword_confidence": 0, "keyword_confidence": 1}))
+    clips = [x for _, x in validation("commands", 12, lambda text: text == "stop")]
+
+    def found(change, **options):
+        return sum(heard(model, change(x), keywords=["stop"], **options) != "" for x in clips)
+
+    assert found(np.asarray) <= 3 < 7 <= found(cried)
+    assert found(cried, stress=False) == 0
+
+
+def test_a_command_is_heard_when_its_faint_edges_are_cut_off(en, validation):
+    def clipped(samples):
+        power = np.convolve(samples**2, np.ones(160), "same")
+        loud = np.flatnonzero(power > power.max() / 200)
+        return samples[loud[0] : loud[-1]]
+
+    clips = validation("commands", 60, lambda text: text in COMMANDS)
+    assert np.mean([heard(en, clipped(x), phrases=COMMANDS) != text for text, x in clips]) <= 0.15

@@ -65,6 +65,7 @@ class Trials:
             self._sounds,
             self._long_commands,
             self._clean_sentences,
+            self._clipped,
         ):
             yield from kind()
 
@@ -210,6 +211,23 @@ class Trials:
             for other in ([], [rng.choice(self._syllables), words[place]]):
                 phrase = " ".join([*words[:place], *other, *words[place + 1 :]])
                 yield self._trial("clean near misses", clip, example, False, phrases=[phrase])
+
+    def _clipped(self) -> Iterator[Trial]:
+        """A word that has lost its faint edges to a talk button or a level gate, and is all of the audio."""
+        rng, clips = self._rng, [c for name in ("speech_commands", "an4", "speechocean") for c in self._corpora[name]]
+        places = [(c, n) for c in clips for n, word in enumerate(c.words) if word.text in (*DIGITS, *COMMANDS)]
+        for clip, n in self._some(places, 900):
+            word, samples = clip.words[n], self._cut(clip, n, n, margin=0).samples
+            power = np.convolve(samples**2, np.ones(RATE // 100), "same")
+            loud = np.flatnonzero(power >= power.max() / 10 ** rng.uniform(1.8, 3.5))
+            samples = samples[loud[0] : loud[-1] + 1]
+            samples = self._examples.acoustics.telephone(samples) if rng.random() < 0.6 else samples
+            listed = rng.random() < 0.85
+            phrases = DIGITS if (word.text in DIGITS) == listed else COMMANDS
+            example = Example(samples, [word._replace(start=0, end=len(samples))])
+            yield self._trial(
+                "clipped words" if listed else "other clipped words", clip, example, listed, phrases=phrases
+            )
 
     def _sentences_of(self, fewest: int, most: int) -> list[Clip]:
         clips = (*self._corpora["librispeech"], *self._corpora["common_voice_clips"])
