@@ -162,8 +162,10 @@ def _whitening(residues: Doubles, floor: float) -> Doubles:
 
 
 def _settings(band: Band, unseen: Sequence[Pooled]) -> dict[Setting, float]:
-    corpora = {p.clip.corpus for p in unseen}
-    return {setting: share for setting, share in band.settings.items() if setting.corpus in corpora}
+    """Those whose corpus has at least two validation speakers with clips left to test."""
+    clips = Counter((p.clip.corpus, p.clip.speaker) for p in unseen if p.condition is clean)
+    speakers = Counter(corpus for (corpus, _), count in clips.items() if count > max(TURNS))
+    return {setting: share for setting, share in band.settings.items() if speakers[setting.corpus] > 1}
 
 
 def _enrolment_trials(space: SpeakerSpace, unseen: Sequence[Pooled], band: Band) -> Iterator[Drawn]:
