@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+import os
 import sys
 import threading
 import time
@@ -26,6 +27,7 @@ LONGEST_YIELD_SECONDS = 0.25
 SECOND_PASS_THREADS = 2  # so that one long utterance holds up no other
 MOST_SECOND_PASSES = 32  # waiting or running: about half a second of work
 TRANSCRIPT_THREADS = 2
+TRANSCRIPT_NICENESS = 10
 LONGEST_TRANSCRIPT_WAIT = 2.0  # seconds; behind a longer queue, no further stream may transcribe
 
 
@@ -43,7 +45,7 @@ class Scheduler:
         self._transcript_waits: dict[object, float] = {}  # when each began, oldest first
         self._thread, self._file_turn = threading.local(), threading.Lock()
         self._transcript_threads = ThreadPoolExecutor(
-            TRANSCRIPT_THREADS, "transcript", initializer=lambda: setattr(self._thread, "is_live", True)
+            TRANSCRIPT_THREADS, "transcript", initializer=self._start_transcript_thread
         )
         self._ready: list[asyncio.Future[None]] = []
         self._round_began = self._idle_until = 0.0
@@ -128,6 +130,12 @@ class Scheduler:
     def yield_to_streams(self) -> None:
         """Called between blocks by the threads that work on files."""
         self._between_rounds.wait(LONGEST_YIELD_SECONDS)
+
+    def _start_transcript_thread(self) -> None:
+        """When the core is short, the event loop comes first. Only on Linux has a thread a priority of its own."""
+        self._thread.is_live = True
+        if sys.platform == "linux":
+            os.nice(TRANSCRIPT_NICENESS)
 
     def _begin_round(self) -> None:
         loop = asyncio.get_running_loop()
