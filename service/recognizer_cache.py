@@ -104,9 +104,12 @@ class RecognizerCache:
         return roster if roster.names else None
 
     def enrol(
-        self, name: str, sources: Iterable[Source | Audio], model: str | None = None, force: bool = False
+        self, name: str, sources: Iterable[Source | Audio], model: str | None = None, force: bool | None = False
     ) -> SpeakerInfo:
-        """Enrol `name`, or add to the enrolment. Nothing is stored unless every recording is taken."""
+        """Enrol `name`, or add to the enrolment. Nothing is stored unless every recording is taken.
+
+        With `force` None, only an addition is checked: a first enrolment can take nobody's name.
+        """
         name, embedder = checked_name(name), self.models.get(model).speakers
         revision, kept = self.speakers.clips(name)
         added: list[EnrolmentClip] = []
@@ -121,7 +124,7 @@ class RecognizerCache:
         if not added:
             raise AudioError("an enrolment needs at least one recording")
         vector = _voiceprint(embedder, [*kept, *added])
-        if not force:
+        if force is False or (force is None and kept):
             check_one_speaker(embedder, name, kept, added)
         return self.speakers.add(name, added, embedder.identity, vector, made_at=revision)
 

@@ -90,10 +90,10 @@ class AsyncClient:
         await self._request("DELETE", f"v1/jobs/{_segment(id)}")
 
     async def enrol(
-        self, name: str, files: File | Iterable[File], model: str = "", force: bool = False
+        self, name: str, files: File | Iterable[File], model: str = "", force: bool | None = None
     ) -> "SpeakerInfo":
         """Enrols the speaker, or adds to the enrolment. `force` takes recordings that sound like another person."""
-        fields = {"model": model} | ({"force": "true"} if force else {})  # an older server refuses the field
+        fields = {"model": model} | ({} if force is None else {"force": str(force).lower()})
         speaker: SpeakerInfo = await self._upload(f"v1/speakers/{_segment(name)}", "files", files, **fields)
         return speaker
 

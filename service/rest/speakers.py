@@ -28,7 +28,9 @@ class Speakers(TypedDict):
 class EnrolmentForm(StrictForm):
     files: list[UploadFile] = Field(min_length=1, description="About 15 seconds of calm speech in all.")
     model: str = Field("", description="The model that checks for enough speech. Every model can use the enrolment.")
-    force: bool = Field(False, description="Take the recordings even if they sound like different people.")
+    force: bool | None = Field(
+        None, description="Take recordings that sound like another person. Default: for a new name only."
+    )
 
 
 @router.get("/v1/speakers")

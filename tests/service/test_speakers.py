@@ -47,3 +47,13 @@ def test_a_refused_enrolment_stores_nothing(nobody, kit):
         reply = nobody.http.post(f"/v1/speakers/{path}", files=files)
         assert (reply.status_code, cause in reply.json()["message"]) == (422, True), reply.text
     assert nobody.http.get("/v1/speakers").json() == {"speakers": []}
+
+
+def test_another_person_is_refused_as_an_addition_and_on_request_in_a_new_name(nobody, speech):
+    def enrol(name, *speakers, **fields):
+        clips = [speech / "crema" / f"{who}_{said}_NEU_XX.opus" for who in speakers for said in ("TIE", "IOM", "IWW")]
+        files = [("files", clip.read_bytes()) for clip in clips]
+        return nobody.http.post(f"/v1/speakers/{name}", files=files, data={"model": "en-light"} | fields).status_code
+
+    assert [enrol("ada", 1010), enrol("ada", 1032), enrol("ada", 1032, force="true")] == [200, 409, 200]
+    assert [enrol("pair", 1010, 1032, force="false"), enrol("pair", 1010, 1032)] == [409, 200]

@@ -67,7 +67,7 @@ async function enrol(recordings, force = false) {
   const body = new FormData();
   for (const recording of recordings) body.append("files", recording);
   body.append("model", $("model").value);
-  if (force) body.append("force", "true");
+  body.append("force", force);
   keep(recordings);
   const exists = (await loadSpeakers()).some((speaker) => speaker.name === name.normalize());
   const reason = "That name is enrolled already. Add these recordings only if they are of the same person.";
