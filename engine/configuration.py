@@ -12,7 +12,6 @@ from stentor.engine.model import Model, Turn
 from stentor.engine.options import Options
 from stentor.engine.speakers.roster import Roster
 
-OWN_SOUND = 0.18  # seconds of speech beside a keyword that may be its own onset and release
 WAKE_OVERLAP = 0.15  # seconds by which two passes may disagree on where a wake phrase ends
 
 
@@ -66,11 +65,9 @@ class Configuration:
         return usual.cried_keywords if self._is_cried(keyword) else usual.keywords
 
     def _is_cried(self, keyword: Hypothesis) -> bool:
-        """Alone, and under stress. A calm call is full of lone words, such as "okay" and "bye"."""
+        """Stress blurs a word, and makes it matter more. Calm speech, which holds most false alarms, is unaffected."""
         classifier = self.model.style_classifier if self.options.stress else None
-        if classifier is None or keyword.other_speech > self.space.frames(OWN_SOUND):
-            return False
-        probabilities = classifier.probabilities(keyword, None)
+        probabilities = classifier.probabilities(keyword, None) if classifier else None
         return probabilities is not None and bool(probabilities @ self.space.stressed >= 0.5)
 
     def _text(self, phrase: str) -> str:

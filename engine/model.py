@@ -71,7 +71,7 @@ class Thresholds(NamedTuple):
     phrases: float
     commands: float  # any sequence of the model's own, which other speech fits more easily
     keywords: float  # running speech offers a keyword far more chances to be wrong
-    cried_keywords: float  # said alone and under stress
+    cried_keywords: float  # said under stress
 
 
 class ConfidenceModel(Protocol):

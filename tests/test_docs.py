@@ -62,6 +62,7 @@ ONLY_PARSED = {
     r"stentor .*\b(crema(?!-styles)|susas)": "needs a corpus",
     r"stentor .*--dask|dask ": "needs a cluster; test_recognize.py starts one",
     r"python -m stentor\.models\.recipe\b": "needs corpora, or trains for minutes",
+    r"git show\b": "needs the history",
     r"pip install": "would change this environment",
     r"pytest\b": "is what runs this file",
     r"docker ": "needs a Docker engine; only its files and variables are checked",

@@ -13,7 +13,7 @@ def test_the_demo_shows_each_thing_that_it_promises(stentor, data):
     assert "(no match)" in rejection
     assert "slots: room=kitchen, level=fifty" in grammar
     assert "keywords: help" in keyword
-    calm, strained = map(int, re.findall(r"stress +(\d+)%", keyword))
+    calm, strained = map(int, re.findall(r"(?<!sustained )stress +(\d+)%", keyword))
     assert calm < 50 < strained
     named = re.findall(r"stress +\d+% +(\w+)", ran.out)
     right = [name == truth for name, truth in zip(named, ["Ada", "Ben", "Ben", "Ada", "Ben", "Ben"], strict=True)]

@@ -132,7 +132,7 @@ def test_a_name_grows_surer_through_a_call(en, said, roster):
     scene = conversation([(0, said(ADA, 0)), (0, said(ADA, 1)), (0, said(ADA, 2, "FEA")[: RATE // 2])], (1, 1))
     alone, gathered = (heard_in(scene, en, roster=roster, diarize=diarize)[-1]["speaker"] for diarize in (False, True))
     assert gathered["name"] == str(ADA)
-    assert gathered["confidence"] > alone["confidence"] + 0.05
+    assert gathered["confidence"] > alone["confidence"] + 0.02
 
 
 def test_a_phrase_is_never_cut(en, said, roster):

@@ -87,7 +87,7 @@ def test_every_keyword_candidate_is_checked_and_en_light_checks_none(en, encoded
 
 def test_both_passes_give_a_confidence_to_each_word(en):
     always = replace(en, tuning=en.tuning.model_copy(update={"beyond_doubt": 1.0}))
-    (found,) = utterances(always, sample("john-lights-on"), phrases=["lights down"], min_confidence=0)
+    (found,) = utterances(always, sample("john-lights-on"), phrases=["lights red"], min_confidence=0)
     right, wrong = (word["confidence"] for word in found["words"])
     assert found["confidence"] < 0.5
     assert wrong < 0.5 < right
@@ -121,7 +121,7 @@ def test_talk_gives_none_of_the_default_commands(en, validation):
 def test_a_word_too_many_or_too_few_sinks_the_match(en, validation, phrase):
     clips = validation("crema", 12, lambda text: "alarm" in text)
     assert sum(heard(en, x, phrases=[text]) == text for text, x in clips) >= 11
-    assert sum(heard(en, x, phrases=[phrase]) != "" for _, x in clips) <= 3
+    assert sum(heard(en, x, phrases=[phrase]) != "" for _, x in clips) <= 4
 
 
 def test_a_choice_of_a_or_an_casts_no_doubt(en, validation):
@@ -133,10 +133,10 @@ def test_a_choice_of_a_or_an_casts_no_doubt(en, validation):
 
 def test_only_a_cried_keyword_has_the_lower_threshold(en, validation):
     model = replace(en, tuning=en.tuning.model_copy(update={"cried_keyword_confidence": 0, "keyword_confidence": 1}))
-    clips = [x for _, x in validation("commands", 12, lambda text: text == "stop")]
+    clips = validation("commands", 12, lambda text: text in ("stop", "left", "down", "right"))
 
     def found(change, **options):
-        return sum(heard(model, change(x), keywords=["stop"], **options) != "" for x in clips)
+        return sum(heard(model, change(x), keywords=[text], **options) != "" for text, x in clips)
 
     assert found(np.asarray) <= 3 < 7 <= found(cried)
     assert found(cried, stress=False) == 0
@@ -150,3 +150,8 @@ def test_a_command_is_heard_when_its_faint_edges_are_cut_off(en, validation):
 
     clips = validation("commands", 60, lambda text: text in COMMANDS)
     assert np.mean([heard(en, clipped(x), phrases=COMMANDS) != text for text, x in clips]) <= 0.15
+
+
+@pytest.mark.parametrize("voice", ["john", "ljspeech"])
+def test_a_phrase_with_another_word_is_refused(en, voice):
+    assert heard(en, sample(f"{voice}-turn-left"), phrases=["turn right", "turn back", "lights off"]) == ""

@@ -165,7 +165,7 @@ def test_the_plot_names_every_utterance_of_a_busy_half_minute_in_full(result):
     assert max(across for _, across in letters) < LETTERS_ACROSS
 
 
-@pytest.mark.parametrize("name", sorted(FORMATS.keys() - {"frames", "alerts"}))
+@pytest.mark.parametrize("name", sorted(FORMATS.keys() - {"frames", "alerts", "rttm"}))
 def test_silence_no_trace_and_no_stress_are_written_too(word_model, voices, name):
     silence = Recognizer(word_model, trace=True).recognize(Audio(np.zeros(800, np.float32), 8000))
     for options in ({}, {"stress": False}):

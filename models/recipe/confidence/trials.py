@@ -66,6 +66,7 @@ class Trials:
             self._long_commands,
             self._clean_sentences,
             self._clipped,
+            self._short_phrases,
         ):
             yield from kind()
 
@@ -228,6 +229,24 @@ class Trials:
             yield self._trial(
                 "clipped words" if listed else "other clipped words", clip, example, listed, phrases=phrases
             )
+
+    def _short_phrases(self) -> Iterator[Trial]:
+        """A few words before a pause, against themselves and with one word changed, as "on" may be for "off"."""
+        rng, clips = self._rng, self._corpora["speech_commands"]
+        places = [(c, n) for c, n in self._finals if n > 1 and all(w.phones for w in c.words[n - 2 : n])]
+        for clip, n in self._some(places, 500):
+            example = self._clean(self._cut(clip, n - rng.randint(1, 2), n))
+            words = [word.text for word in example.words]
+            yield self._trial("short phrases", clip, example, phrases=[" ".join(words)])
+            place = rng.choice([n for n, word in enumerate(words) if len(word) > 3] or [-1])
+            own, others = set(self._phones[words[place]].split()), self._others(self._short, words[place], 30)
+            words[place] = min(others, key=lambda other: len(own ^ set(self._phones[other].split())))
+            yield self._trial("changed words", clip, example, False, phrases=[" ".join(words)])
+        for clip in self._some([clip for clip in clips if clip.words[0].text in COMMANDS], 250):
+            if strays := [c for c in clips if c.speaker == clip.speaker and c.words[0].text not in COMMANDS]:
+                first, second = rng.sample([levelled(self._whole(own)) for own in (clip, rng.choice(strays))], 2)
+                example = in_turn(0.4, first, rng.uniform(0, 0.15), second, 0.5)
+                yield self._trial("stray words", clip, example, False, phrases=COMMANDS)
 
     def _sentences_of(self, fewest: int, most: int) -> list[Clip]:
         clips = (*self._corpora["librispeech"], *self._corpora["common_voice_clips"])
