@@ -22,7 +22,7 @@ TUNING = Tuning(
     min_confidence=0.4,
     commands_confidence=0.7,
     keyword_confidence=0.7,
-    cried_keyword_confidence=0.3,
+    cried_keyword_confidence=0.45,
     keyword_bonus=4.0,
     beyond_doubt=0.9,
 )
