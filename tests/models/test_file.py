@@ -1,11 +1,13 @@
 import json
 import os
+import subprocess
 from pathlib import Path
 
 import numpy as np
 import pytest
 import safetensors.numpy
 
+from stentor.clients import SAMPLES
 from stentor.engine import Recognizer
 from stentor.engine.errors import ModelError, NotFoundError
 from stentor.engine.speakers.roster import Roster
@@ -124,3 +126,17 @@ def test_a_failed_save_leaves_the_old_file_and_nothing_else(word_model, tmp_path
     with pytest.raises(ModelError, match="No space left"):
         save(word_model, tmp_path / "model")
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"old"]
+
+
+def test_the_released_model_of_format_2_opens_and_hears_the_demo(tmp_path):
+    command = ["git", "show", "20c9dd1:models/bundled/en.safetensors"]
+    shown = subprocess.run(command, cwd=Path(__file__).parent, capture_output=True, check=False)
+    if shown.returncode:
+        pytest.skip("needs the project's history")
+    (tmp_path / "released").write_bytes(shown.stdout)
+    phrases = ["turn left at the old bridge", "hold your present position"]
+    recognizer = Recognizer(load(tmp_path / "released"), phrases=phrases, keywords=["help"])
+    heard = recognizer.recognize(SAMPLES / "demo.opus")["utterances"]
+    assert [utterance["text"] for utterance in heard if utterance["text"]] == phrases
+    assert [keyword["word"] for utterance in heard for keyword in utterance["keywords"]] == ["help"]
+    assert [utterance["stress"]["level"] > 0.5 for utterance in heard] == [False] * 5 + [True]
