@@ -476,6 +476,7 @@ def test_a_folder_is_ranked_and_a_call_is_split(visit, server, kit, tmp_path):
     expect(listed(page)).to_have_count(5)  # the same files are not listed twice
     button(page, "Remove all").click()
     button(page, "Remove").click()
+    expect(listed(page)).to_have_count(0)
     ready(page).reload()
     expect(listed(ready(page))).to_have_count(0)
 

@@ -108,7 +108,11 @@ export function remove(some) {
 async function confirmRemoval(some, subject) {
   const reason = "The results are removed from this browser. Your own files and downloads are not touched.";
   if (some.some(({ saved }) => saved) && !(await agreed("Remove", subject, reason))) return;
-  remove(some.filter(({ take }) => !take?.live));
+  const ended = some.filter(({ take }) => !take?.live);
+  for (const { pending } of ended) pending?.abort();
+  // Out of storage before out of sight: a reload would cut the deletions short, and bring some back.
+  await Promise.allSettled(ended.map(({ id }) => inStore("delete", id)));
+  remove(ended);
   $("open").focus({ preventScroll: true });
 }
 
